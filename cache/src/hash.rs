@@ -1,0 +1,60 @@
+use std::fmt;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+/// A BLAKE3 hash: the name of everything in the store.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Hash([u8; 32]);
+
+impl Hash {
+    /// The hash of some bytes.
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(*blake3::hash(bytes).as_bytes())
+    }
+
+    /// The hash of a list of strings. No two different lists are hashed alike.
+    pub fn of_parts<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> Self {
+        let mut framed = Vec::new();
+        for part in parts {
+            let part = part.as_ref();
+            framed.extend_from_slice(&(part.len() as u64).to_le_bytes());
+            framed.extend_from_slice(part.as_bytes());
+        }
+        Self::of(&framed)
+    }
+
+    /// The hash of a file's content, read in pieces.
+    pub fn of_file(path: &Path) -> io::Result<Self> {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update_reader(File::open(path)?)?;
+        Ok(Self(*hasher.finalize().as_bytes()))
+    }
+
+    /// Reads the 64 hexadecimal digits that `Display` writes.
+    pub fn parse(hex: &str) -> Option<Self> {
+        blake3::Hash::from_hex(hex).ok().map(|hash| Self(*hash.as_bytes()))
+    }
+
+    /// The first digits, enough for people to tell entries apart.
+    pub fn short(&self) -> String {
+        self.to_string()[..10].to_owned()
+    }
+
+    /// Which of a kind's 256 folders holds the entry.
+    pub fn shard(&self) -> u8 {
+        self.0[0]
+    }
+}
+
+impl fmt::Display for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&blake3::Hash::from_bytes(self.0).to_hex())
+    }
+}
+
+impl fmt::Debug for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.short())
+    }
+}
