@@ -6,6 +6,8 @@
 //! Files are the truth and readers take no lock. Every entry is published by rename and checked when it is read,
 //! so damage is a [`Miss`] with a reason, never wrong data.
 
+#![warn(missing_docs)]
+
 mod error;
 mod hash;
 mod index;

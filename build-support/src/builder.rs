@@ -1,0 +1,265 @@
+//! The interface for build scripts.
+
+use std::path::{Path, PathBuf};
+
+use crate::engine::write_if_changed;
+use crate::environment::Environment;
+use crate::error::{bail, utf8};
+use crate::request::{Caller, Key, Request, Setting, file_safe};
+use crate::{Error, Result, Stage, cargo};
+
+/// Describes a set of kernels, and compiles them from a build script.
+///
+/// Relative paths start at the package's root. Mistakes are reported by [`compile`](Self::compile) and
+/// [`compile_lib`](Self::compile_lib).
+#[derive(Clone, Debug, Default)]
+pub struct Build {
+    settings: Vec<Setting>,
+    generated: Vec<(String, String)>,
+    images: Vec<Stage>,
+    mistake: Option<Error>,
+}
+
+/// Sources.
+impl Build {
+    /// A build with no sources and the default options.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds every `.cu` file in and below a folder, except hidden ones and those in build folders.
+    pub fn dir(&mut self, folder: impl AsRef<Path>) -> &mut Self {
+        self.set_path(Key::Dir, "", folder.as_ref())
+    }
+
+    /// Adds one source. Its unit is named after the file's stem.
+    pub fn file(&mut self, path: impl AsRef<Path>) -> &mut Self {
+        self.set_path(Key::File, "", path.as_ref())
+    }
+
+    /// Adds several sources.
+    pub fn files(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> &mut Self {
+        paths.into_iter().fold(self, Self::file)
+    }
+
+    /// Adds a source under another name than its stem, or renames one that [`dir`](Self::dir) finds.
+    pub fn file_as(&mut self, name: &str, path: impl AsRef<Path>) -> &mut Self {
+        self.set_path(Key::NamedFile, &format!("{}/", file_safe(name)), path.as_ref())
+    }
+
+    /// Adds a source that the build script has generated. The name may end in `.cu` or not.
+    pub fn source(&mut self, name: &str, text: impl Into<String>) -> &mut Self {
+        self.generated.push((file_safe(name.strip_suffix(".cu").unwrap_or(name)), text.into()));
+        self
+    }
+
+    /// Leaves out the sources that match a pattern such as `moe_*.cu` or `experimental/**`.
+    ///
+    /// A pattern matches a file's name, or its path from any folder on.
+    pub fn exclude(&mut self, pattern: &str) -> &mut Self {
+        self.set(Key::Exclude, pattern)
+    }
+}
+
+/// Options that mean the same for nvcc and clang.
+impl Build {
+    /// Adds a folder to search for headers. It need not exist.
+    pub fn include(&mut self, folder: impl AsRef<Path>) -> &mut Self {
+        self.set_path(Key::Include, "", folder.as_ref())
+    }
+
+    /// Defines a macro, with a value or with `None`. The value reaches the preprocessor exactly as it is.
+    pub fn define<'a>(&mut self, name: &str, value: impl Into<Option<&'a str>>) -> &mut Self {
+        self.set(Key::Define, value.into().map_or_else(|| name.to_owned(), |value| format!("{name}={value}")))
+    }
+
+    /// Adds architectures: `sm_80`, `8.6`, `sm_90a`, `native`, or a list such as `8.0;8.6+PTX`.
+    ///
+    /// `KDUMP_ARCH` overrides them. Without either, `CUDA_COMPUTE_CAP` decides, then the GPUs present, then `sm_75`.
+    pub fn arch(&mut self, archs: &str) -> &mut Self {
+        self.set(Key::Arch, archs)
+    }
+
+    /// Gives the sources that match a pattern their own architectures, in place of those of [`arch`](Self::arch).
+    pub fn arch_for(&mut self, pattern: &str, archs: &str) -> &mut Self {
+        self.set_for(pattern, Key::Arch, archs)
+    }
+
+    /// Sets the C++ standard, such as `c++20`. The default is C++17.
+    pub fn std(&mut self, standard: &str) -> &mut Self {
+        self.set(Key::Standard, standard)
+    }
+
+    /// Sets the optimization level, from 0 to 3. The default is 3 in every Cargo profile.
+    pub fn opt_level(&mut self, level: u32) -> &mut Self {
+        self.set(Key::OptLevel, level)
+    }
+
+    /// Trades accuracy for speed as nvcc's `--use_fast_math` does.
+    pub fn fast_math(&mut self, on: bool) -> &mut Self {
+        self.set(Key::FastMath, on)
+    }
+
+    /// Limits the registers of each thread, wherever kdump assembles machine code.
+    pub fn max_registers(&mut self, count: u32) -> &mut Self {
+        self.set(Key::MaxRegisters, count)
+    }
+
+    /// Makes the compiler's warnings fail the build.
+    pub fn warnings_as_errors(&mut self, on: bool) -> &mut Self {
+        self.set(Key::WarningsAsErrors, on)
+    }
+
+    /// Compiles device code for cuda-gdb: unoptimized, and with full debug data.
+    pub fn device_debug(&mut self, on: bool) -> &mut Self {
+        self.set(Key::DeviceDebug, on)
+    }
+
+    /// Caps the PTX version, such as `8.4`, for older drivers. The build fails if the toolchain cannot meet it.
+    pub fn max_ptx_version(&mut self, version: &str) -> &mut Self {
+        self.set(Key::MaxPtx, version)
+    }
+
+    /// With `false`, strips the line tables from what is delivered. The cache keeps them.
+    pub fn line_tables(&mut self, on: bool) -> &mut Self {
+        self.set(Key::LineTables, on)
+    }
+
+    /// Makes the line tables of delivered device code name files by absolute paths, for profilers.
+    pub fn absolute_paths(&mut self, on: bool) -> &mut Self {
+        self.set(Key::AbsolutePaths, on)
+    }
+
+    /// Lets device code call into other units. [`compile_lib`](Self::compile_lib) then adds the device link.
+    pub fn relocatable(&mut self, on: bool) -> &mut Self {
+        self.set(Key::Relocatable, on)
+    }
+
+    /// Chooses the CUDA runtime that a library links: `static` (the default), `shared` or `none`.
+    pub fn cudart(&mut self, linkage: &str) -> &mut Self {
+        self.set(Key::Runtime, linkage)
+    }
+
+    /// Makes [`compile`](Self::compile) deliver a cubin for each architecture too.
+    pub fn cubin(&mut self, on: bool) -> &mut Self {
+        self.set_image(Stage::Cubin, on)
+    }
+
+    /// Makes [`compile`](Self::compile) deliver a fatbin too: every cubin, and PTX for newer GPUs.
+    pub fn fatbin(&mut self, on: bool) -> &mut Self {
+        self.set_image(Stage::Fatbin, on)
+    }
+}
+
+/// Compilers and their own flags. Each call adds one word of a command line.
+impl Build {
+    /// Chooses `nvcc` or `clang`. `KDUMP_COMPILER` overrides it. The default is nvcc if there is one.
+    pub fn compiler(&mut self, name: &str) -> &mut Self {
+        self.set(Key::Compiler, name)
+    }
+
+    /// Adds a flag for either compiler. nvcc's common flags are translated for clang.
+    pub fn flag(&mut self, flag: &str) -> &mut Self {
+        self.set(Key::Flag, flag)
+    }
+
+    /// Adds a flag for the sources that match a pattern.
+    pub fn flag_for(&mut self, pattern: &str, flag: &str) -> &mut Self {
+        self.set_for(pattern, Key::Flag, flag)
+    }
+
+    /// Adds a flag that only nvcc gets.
+    pub fn nvcc_flag(&mut self, flag: &str) -> &mut Self {
+        self.set(Key::NvccFlag, flag)
+    }
+
+    /// Adds a flag that only clang gets.
+    pub fn clang_flag(&mut self, flag: &str) -> &mut Self {
+        self.set(Key::ClangFlag, flag)
+    }
+}
+
+/// Compiling.
+impl Build {
+    /// Compiles each source to PTX, and writes `$OUT_DIR/<name>.rs`.
+    ///
+    /// For `saxpy.cu` that file holds:
+    ///
+    /// | item | what it is |
+    /// |---|---|
+    /// | `SAXPY: &str` | the PTX of the lowest architecture |
+    /// | `SAXPY_KERNELS: &[&str]` | the kernels' names |
+    /// | `SAXPY_SM_80_PTX: &str` | the PTX of one architecture |
+    /// | `SAXPY_SM_80_CUBIN: &[u8]` | with [`cubin`](Self::cubin), its machine code |
+    /// | `SAXPY_FATBIN: &[u8]` | with [`fatbin`](Self::fatbin), all of it in one |
+    /// | `saxpy_image(major, minor) -> Option<&[u8]>` | the best cubin or NUL-terminated PTX for a GPU |
+    pub fn compile(&self, name: &str) -> Result<()> {
+        self.run(name, [&[Stage::Ptx], self.images.as_slice()].concat())
+    }
+
+    /// Compiles host and device code to the static library `$OUT_DIR/lib<name>.a`, and tells Cargo to link it with
+    /// the CUDA runtime and the C++ library.
+    pub fn compile_lib(&self, name: &str) -> Result<()> {
+        self.run(name, vec![Stage::Object])
+    }
+
+    fn run(&self, name: &str, emit: Vec<Stage>) -> Result<()> {
+        self.mistake.clone().map_or(Ok(()), Err)?;
+        if name.starts_with(['-', '.'])
+            || name.is_empty()
+            || !name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))
+        {
+            bail!("`{name}` cannot name a build's output; use letters, digits, `_` and `-`, as in \"kernels\"");
+        }
+        let environment = Environment::capture();
+        let variable = |name| cargo::variable(&environment, name);
+        let mut request = Request {
+            caller: Caller::BuildScript,
+            out_dir: variable("OUT_DIR")?.into(),
+            package: variable("CARGO_PKG_NAME")?,
+            version: variable("CARGO_PKG_VERSION")?,
+            root: variable("CARGO_MANIFEST_DIR")?.into(),
+            name: name.to_owned(),
+            settings: cargo::host_settings(&environment, emit.contains(&Stage::Object))?,
+            emit,
+        };
+        request.settings.extend(self.settings.iter().cloned());
+        if request.wants_objects() {
+            request.settings.push(Setting::new(Key::Namespace, format!("{}/{name}", request.package)));
+        }
+        let mut written: Vec<PathBuf> = Vec::new();
+        for (unit, text) in &self.generated {
+            let path = request.delivery_folder().join(format!("src/{unit}.cu"));
+            if written.contains(&path) {
+                bail!("two generated sources are named `{unit}`");
+            }
+            write_if_changed(&path, text.as_bytes())?;
+            request.settings.push(Setting::new(Key::File, utf8(&path)?));
+            written.push(path);
+        }
+        cargo::build(&request, &environment)
+    }
+
+    fn set(&mut self, key: Key, value: impl ToString) -> &mut Self {
+        self.set_for("", key, value)
+    }
+
+    fn set_for(&mut self, pattern: &str, key: Key, value: impl ToString) -> &mut Self {
+        self.settings.push(Setting { only: pattern.to_owned(), ..Setting::new(key, value) });
+        self
+    }
+
+    fn set_path(&mut self, key: Key, prefix: &str, path: &Path) -> &mut Self {
+        match utf8(path) {
+            Ok(path) => return self.set(key, format!("{prefix}{path}")),
+            Err(mistake) => self.mistake = Some(mistake),
+        }
+        self
+    }
+
+    fn set_image(&mut self, stage: Stage, on: bool) -> &mut Self {
+        self.images.retain(|&image| image != stage);
+        self.images.extend(on.then_some(stage));
+        self
+    }
+}

@@ -1,0 +1,169 @@
+//! The Rust source that gives a crate its kernels.
+
+use std::collections::HashSet;
+
+use crate::arch::Arch;
+use crate::engine::Report;
+use crate::error::bail;
+use crate::request::{Request, Source};
+use crate::{Result, Stage};
+
+pub struct Unit {
+    pub constant: String,
+    pub name: String,
+    pub archs: Vec<Arch>,
+    /// `None` if it was not compiled, and its constants are only placeholders.
+    pub kernels: Option<Vec<String>>,
+}
+
+impl Unit {
+    pub fn all_built(report: &Report) -> Result<Vec<Self>> {
+        let unit = |(built, constant): (&crate::engine::Built, String)| {
+            let mut seen = HashSet::new();
+            let kernels =
+                built.unit.kernels.iter().map(|(_, name)| name.clone()).filter(|name| seen.insert(name.clone()));
+            Self {
+                constant,
+                name: built.unit.name.clone(),
+                archs: built.archs.clone(),
+                kernels: Some(kernels.collect()),
+            }
+        };
+        Ok(report.units.iter().zip(constants(&report.sources)?).map(unit).collect())
+    }
+}
+
+/// The name of each source's constant.
+pub fn constants(sources: &[Source]) -> Result<Vec<String>> {
+    const CURE: &str = "rename the file, or in build.rs name it with .file_as(name, path)";
+    let mut names: Vec<String> = Vec::new();
+    for source in sources {
+        let name = source.name.to_uppercase().replace(|c: char| !is_identifier_letter(c) && !c.is_ascii_digit(), "_");
+        if name.starts_with(|c: char| c.is_ascii_digit()) || name.chars().all(|c| c == '_') {
+            bail!("{} would give the constant `{name}`, which is not a Rust identifier; {CURE}", source.path.display());
+        }
+        if let Some(earlier) = names.iter().position(|earlier| *earlier == name) {
+            bail!(
+                "{} and {} would both give the constant `{name}`; {CURE}",
+                sources[earlier].path.display(),
+                source.path.display()
+            );
+        }
+        names.push(name);
+    }
+    Ok(names)
+}
+
+/// Unicode counts circled and squared letters as alphabetic, and Rust does not allow them.
+fn is_identifier_letter(c: char) -> bool {
+    c.is_alphabetic() && !matches!(c, '\u{24B6}'..='\u{24E9}' | '\u{1F130}'..='\u{1F189}')
+}
+
+/// The bindings define no type and no module, so that any number of them can be included side by side.
+struct Writer<'a> {
+    request: &'a Request,
+    text: String,
+    taken: HashSet<String>,
+}
+
+pub fn render(request: &Request, units: &[Unit]) -> String {
+    let taken = units.iter().map(|unit| unit.constant.clone()).collect();
+    let mut writer = Writer { request, text: "// Written by kdump-build.\n".into(), taken };
+    units.iter().for_each(|unit| writer.unit(unit));
+    writer.text
+}
+
+impl Writer<'_> {
+    fn unit(&mut self, unit: &Unit) {
+        let constant = &unit.constant;
+        self.item(
+            &format!("The unit's PTX for {}.", unit.archs[0]),
+            &format!("const {constant}: &str = {};", self.image(unit, Stage::Ptx, &unit.archs[..1])),
+        );
+        self.constant(
+            unit,
+            "KERNELS",
+            "The names of the unit's kernels.",
+            &format!("&[&str] = &{:?}", unit.kernels.as_deref().unwrap_or_default()),
+        );
+
+        // A cubin loads without being compiled, so one that fits beats any PTX.
+        let (mut cubins, mut texts) = (String::new(), String::new());
+        for (position, arch) in unit.archs.iter().enumerate().rev() {
+            let (major, minor, label) = (arch.number / 10, arch.number % 10, arch.to_string().to_uppercase());
+            let family =
+                if arch.suffix == Some('a') { format!("({major}, {minor})") } else { format!("({major}, {minor}..)") };
+            let ptx = self.image(unit, Stage::Ptx, std::slice::from_ref(arch));
+            let value = if position == 0 { constant.clone() } else { ptx.clone() };
+            self.constant(
+                unit,
+                &format!("{label}_PTX"),
+                &format!("The unit's PTX for {arch}."),
+                &format!("&str = {value}"),
+            );
+            let runs_on =
+                if arch.suffix.is_some() { family.clone() } else { format!("{family} | ({}.., _)", major + 1) };
+            texts += &format!("        {runs_on} => Some(concat!({ptx}, \"\\0\").as_bytes()),\n");
+            if self.request.emit.contains(&Stage::Cubin) {
+                let value = format!("&[u8] = {}", self.image(unit, Stage::Cubin, std::slice::from_ref(arch)));
+                let name = self.constant(
+                    unit,
+                    &format!("{label}_CUBIN"),
+                    &format!("The unit's machine code for {arch}."),
+                    &value,
+                );
+                cubins += &format!("        {family} => Some({name}),\n");
+            }
+        }
+        if self.request.emit.contains(&Stage::Fatbin) {
+            let value = format!("&[u8] = {}", self.image(unit, Stage::Fatbin, &unit.archs));
+            self.constant(
+                unit,
+                "FATBIN",
+                "The unit's machine code for every architecture, with PTX for newer GPUs.",
+                &value,
+            );
+        }
+        let name = self.fresh(format!("{}_image", constant.to_lowercase()));
+        self.item(
+            "The best image for a GPU of this compute capability: a cubin, or else PTX that ends in a NUL.",
+            &format!("const fn {name}(major: u32, minor: u32) -> Option<&'static [u8]> {{\n    match (major, minor) {{\n{cubins}{texts}        _ => None,\n    }}\n}}"),
+        );
+    }
+
+    /// The expression for a delivered file.
+    fn image(&self, unit: &Unit, stage: Stage, archs: &[Arch]) -> String {
+        let file = format!("/kdump/{}/{}", self.request.name, stage.file_name(&unit.name, &Arch::join(archs)));
+        let path = format!("concat!(env!(\"OUT_DIR\"), {file:?})");
+        match (stage.is_text(), unit.kernels.is_some()) {
+            (true, true) => format!("include_str!({path})"),
+            (true, false) => "\"\"".to_owned(),
+            // The driver reads images in place, and needs them aligned.
+            (false, true) => format!(
+                "{{\n    #[repr(C, align(16))]\n    struct Aligned<T: ?Sized>(T);\n    \
+                 const IMAGE: &Aligned<[u8]> = &Aligned(*include_bytes!({path}));\n    &IMAGE.0\n}}"
+            ),
+            (false, false) => "&[]".to_owned(),
+        }
+    }
+
+    /// Writes a further constant of a unit, and gives its name.
+    fn constant(&mut self, unit: &Unit, suffix: &str, doc: &str, type_and_value: &str) -> String {
+        let name = self.fresh(format!("{}_{suffix}", unit.constant));
+        self.item(doc, &format!("const {name}: {type_and_value};"));
+        name
+    }
+
+    /// A unit's own constant keeps its name, and whatever would collide with it gains underscores.
+    fn fresh(&mut self, mut name: String) -> String {
+        while !self.taken.insert(name.clone()) {
+            name.push('_');
+        }
+        name
+    }
+
+    fn item(&mut self, doc: &str, item: &str) {
+        let allowed = "dead_code, non_snake_case, unreachable_patterns, clippy::all, clippy::pedantic";
+        self.text += &format!("\n/// {doc}\n#[allow({allowed})]\npub {item}\n");
+    }
+}

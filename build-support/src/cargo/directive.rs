@@ -1,0 +1,26 @@
+//! Everything that a build script prints. No text of a user's or of a compiler's can become a directive of its own.
+
+use std::io::Write;
+
+/// Prints a directive, or says that the value is not one that Cargo would read back unchanged.
+pub fn tell(key: &str, value: &str) -> bool {
+    let is_faithful = !value.contains(['\n', '\r']) && value.trim() == value;
+    if is_faithful {
+        print(key, value);
+    }
+    is_faithful
+}
+
+pub fn warn(text: &str) {
+    printable(text).lines().for_each(|line| print("warning", line));
+}
+
+fn print(key: &str, value: &str) {
+    // If Cargo is gone, nobody is left to tell.
+    let _ = std::io::stdout().write_all(format!("cargo:{key}={value}\n").as_bytes());
+}
+
+/// Text without the control characters that could steer a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}

@@ -1,0 +1,121 @@
+//! A static library: archiving its objects, and telling Cargo what to link.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::directive::tell;
+use super::variable;
+use crate::Result;
+use crate::engine::{Report, write_if_changed};
+use crate::environment::Environment;
+use crate::error::{At, bail, error, utf8};
+use crate::request::{Key, Options, Request, Runtime, Setting};
+
+/// The `cc` crate finds the target's compiler and archiver, and honours the usual variables.
+fn host_tools() -> cc::Build {
+    let mut tools = cc::Build::new();
+    tools.cpp(true).cargo_metadata(false).cargo_warnings(false);
+    tools
+}
+
+/// The settings for a target whose compiler nvcc would not find by itself: MSVC, or another machine's.
+pub fn host_settings(environment: &Environment, has_host_code: bool) -> Result<Vec<Setting>> {
+    let target = variable(environment, "TARGET")?;
+    let is_cross = has_host_code && target != variable(environment, "HOST")?;
+    let mut settings: Vec<_> = is_cross.then(|| Setting::new(Key::HostTarget, &target)).into_iter().collect();
+    if (is_cross || target.ends_with("msvc")) && environment.text("NVCC_CCBIN").is_none() {
+        for name in
+            [format!("CXX_{target}"), format!("CXX_{}", target.replace('-', "_")), "TARGET_CXX".into(), "CXX".into()]
+        {
+            tell("rerun-if-env-changed", &name);
+        }
+        // If there is none, nvcc says so, and a build that skips its kernels needs none.
+        if let Ok(compiler) = host_tools().try_get_compiler() {
+            settings.push(Setting::new(Key::HostCompiler, utf8(compiler.path())?));
+        }
+    }
+    Ok(settings)
+}
+
+/// Gives the archive's path.
+pub fn archive_and_link(request: &Request, report: &Report, environment: &Environment) -> Result<PathBuf> {
+    let target = variable(environment, "TARGET")?;
+    let is_msvc = target.ends_with("msvc");
+    let file = if is_msvc { format!("{}.lib", request.name) } else { format!("lib{}.a", request.name) };
+    let (folder, archive) = (request.delivery_folder(), request.out_dir.join(file));
+
+    let fresh = folder.join("archive.new");
+    let _ = fs::remove_file(&fresh);
+    let mut archiver = host_tools().try_get_archiver().map_err(|cause| error!("cannot find an archiver: {cause}"))?;
+    // `D` and `/Brepro` leave out times and owners.
+    archiver.current_dir(&folder).args(if is_msvc {
+        &["/NOLOGO", "/Brepro", "/OUT:archive.new"][..]
+    } else {
+        &["cqsD", "archive.new"]
+    });
+    let objects = report.units.iter().flat_map(|built| &built.deliveries).filter_map(|object| object.path.file_name());
+    let output = archiver
+        .args(objects.map(|name| std::path::Path::new(".").join(name)))
+        .output()
+        .at("run", archiver.get_program().as_ref())?;
+    if !output.status.success() {
+        bail!("cannot make {}: {}", archive.display(), String::from_utf8_lossy(&output.stderr).trim());
+    }
+    write_if_changed(&archive, &fs::read(&fresh).at("read", &fresh)?)?;
+    fs::remove_file(&fresh).at("remove", &fresh)?;
+
+    search(&request.out_dir)?;
+    tell("rustc-link-lib", &format!("static={}", request.name));
+    link_runtime(request, report, &target)?;
+    if !is_msvc {
+        tell("rustc-link-lib", &environment.text("CXXSTDLIB").unwrap_or("stdc++".into()));
+        tell("rerun-if-env-changed", "CXXSTDLIB");
+    }
+    Ok(archive)
+}
+
+fn link_runtime(request: &Request, report: &Report, target: &str) -> Result<()> {
+    let settings: Vec<_> = request.settings.iter().filter(|setting| setting.only.is_empty()).collect();
+    let runtime = Options::new(&settings, report.toolchain.compiler())?.runtime.unwrap_or(Runtime::Static);
+    if runtime == Runtime::None {
+        return Ok(());
+    }
+    let folders = report.toolchain.toolkit().map(|toolkit| toolkit.library_folders()).unwrap_or_default();
+    let files = folders.iter().flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+    let mut runtimes: Vec<_> =
+        files.filter(|file| file.file_name().to_string_lossy().contains("cudart")).map(|file| file.path()).collect();
+    runtimes.sort();
+    // A conda environment's `lib` also holds a C++ library and much else, so the innermost folder is the safest.
+    if let Some(folder) =
+        runtimes.iter().filter_map(|file| file.parent()).max_by_key(|folder| folder.components().count())
+    {
+        search(folder)?;
+    }
+
+    // Not bundled, so that two crates' libraries share one runtime, and it may lie where only the linker looks.
+    if report.units.len() > report.sources.len() {
+        tell("rustc-link-lib", "static:-bundle=cudadevrt");
+    }
+    if runtime == Runtime::Static {
+        tell("rustc-link-lib", "static:-bundle=cudart_static");
+        for needed in ["dl", "rt", "pthread"].into_iter().filter(|_| target.contains("linux")) {
+            tell("rustc-link-lib", needed);
+        }
+        return Ok(());
+    }
+    // NVIDIA's wheels have only the name with a version.
+    let shared =
+        runtimes.iter().filter_map(|file| file.file_name()?.to_str()).filter(|name| name.starts_with("libcudart.so"));
+    match shared.min_by_key(|name| name.len()).filter(|name| *name != "libcudart.so") {
+        Some(versioned) => tell("rustc-link-lib", &format!("dylib:+verbatim={versioned}")),
+        None => tell("rustc-link-lib", "dylib=cudart"),
+    };
+    Ok(())
+}
+
+fn search(folder: &std::path::Path) -> Result<()> {
+    if !tell("rustc-link-search", &format!("native={}", utf8(folder)?)) {
+        bail!("Cargo cannot be told to link from {folder:?}, because of the spaces or line breaks in that path");
+    }
+    Ok(())
+}

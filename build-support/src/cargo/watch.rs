@@ -1,0 +1,155 @@
+//! Telling Cargo when to run the build script again: whenever an input changes, and otherwise never.
+//!
+//! Cargo compares modification times, walks a watched folder through symlinks, and takes a missing path for a
+//! change. So it is never given a missing path, a folder that holds a build folder, or a file in `OUT_DIR`.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::directive::tell;
+use crate::Result;
+use crate::engine::{Inputs, write_if_changed};
+use crate::environment::Environment;
+use crate::error::At;
+use crate::record::BuildRecord;
+use crate::request::{Key, Request};
+use crate::tree::Tree;
+
+/// A copy of the build record in the delivery folder. Touching it makes Cargo run the script again.
+pub const STAMP_FILE: &str = "stamp";
+/// The time that an untouched stamp has, after 1970.
+pub const STAMP_TIME: Duration = Duration::from_secs(1_000_000_000);
+/// Holds a dangling symlink for each missing path. Cargo skips those until their target appears.
+const MISSING_FOLDER: &str = "missing";
+
+struct Watch<'a> {
+    out_dir: &'a Path,
+    sought: &'a BTreeSet<String>,
+    present: BTreeSet<PathBuf>,
+    missing: BTreeSet<PathBuf>,
+}
+
+pub fn tell_cargo(record: &BuildRecord, inputs: &Inputs, environment: &Environment) -> Result<()> {
+    let stamp = record.request.delivery_folder().join(STAMP_FILE);
+    write_if_changed(&stamp, record.to_record().encode().as_bytes())?;
+    backdate(File::options().write(true).open(&stamp)).at("set the time of", &stamp)?;
+    tell_path(&stamp, &record.request);
+    tell_inputs(&record.request, inputs, environment)
+}
+
+/// For a build that compiled nothing: only the set of sources matters.
+pub fn tell_cargo_of_sources(request: &Request, environment: &Environment) -> Result<()> {
+    let folder = |dir| (request.root.join(dir), Tree::read(&request.root.join(dir)).unwrap_or_default().skipped);
+    let _ = fs::remove_file(request.delivery_folder().join(STAMP_FILE));
+    tell_inputs(
+        request,
+        &Inputs { folders: request.values(Key::Dir).map(folder).collect(), ..Inputs::default() },
+        environment,
+    )
+}
+
+/// Makes the script run in every build.
+pub fn always(request: &Request) {
+    tell("rerun-if-changed", &format!("kdump-reruns-{}-until-it-can-watch-all-inputs", request.name));
+}
+
+fn tell_inputs(request: &Request, inputs: &Inputs, environment: &Environment) -> Result<()> {
+    let mut watch =
+        Watch { out_dir: &request.out_dir, sought: &inputs.sought, present: BTreeSet::new(), missing: BTreeSet::new() };
+    inputs.folders.iter().for_each(|(folder, build_folders)| watch.add_folder(folder, build_folders));
+    inputs.files.iter().filter(|file| file.is_file() || !file.exists()).for_each(|file| watch.add(file));
+
+    // Sorted paths follow the folder that holds them.
+    let mut holder: Option<&Path> = None;
+    for path in &watch.present {
+        if !holder.is_some_and(|holder| is_inside(path, holder)) {
+            tell_path(path, request);
+            holder = Some(path);
+        }
+    }
+    watch
+        .missing
+        .retain(|path| !path.ancestors().any(|folder| watch.present.contains(folder) && is_inside(path, folder)));
+    watch_missing(&watch.missing, request)?;
+    if inputs.is_incomplete {
+        always(request);
+    }
+    for name in environment.watched() {
+        tell("rerun-if-env-changed", &name);
+    }
+    Ok(())
+}
+
+fn is_inside(path: &Path, folder: &Path) -> bool {
+    path.strip_prefix(folder).is_ok_and(|rest| rest.iter().all(|part| part != ".."))
+}
+
+fn tell_path(path: &Path, request: &Request) {
+    if !path.to_str().is_some_and(|path| tell("rerun-if-changed", path)) {
+        always(request);
+    }
+}
+
+impl Watch<'_> {
+    fn is_generated(&self, path: &Path) -> bool {
+        let real = |path: &Path| path.canonicalize().ok();
+        is_inside(path, self.out_dir)
+            || real(path).zip(real(self.out_dir)).is_some_and(|(path, out_dir)| path.starts_with(out_dir))
+    }
+
+    fn add(&mut self, path: &Path) {
+        if !self.is_generated(path) {
+            if path.exists() { &mut self.present } else { &mut self.missing }.insert(path.to_owned());
+        }
+    }
+
+    /// `build_folders` are relative to `folder`.
+    fn add_folder(&mut self, folder: &Path, build_folders: &[PathBuf]) {
+        let real = |path: &Path| path.canonicalize().ok();
+        let holds_out_dir =
+            real(folder).zip(real(self.out_dir)).is_some_and(|(folder, out_dir)| out_dir.starts_with(folder));
+        if self.is_generated(folder) || (build_folders.is_empty() && !holds_out_dir) {
+            return self.add(folder);
+        }
+        // Watch its other folders whole, and in itself the names that may be looked for.
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let (name, path) = (entry.file_name(), entry.path());
+            let below: Vec<_> =
+                build_folders.iter().filter_map(|build| build.strip_prefix(&name).ok()).map(Path::to_owned).collect();
+            if path.is_dir()
+                && !name.as_encoded_bytes().starts_with(b".")
+                && below.iter().all(|rest| rest.iter().next().is_some())
+            {
+                self.add_folder(&path, &below);
+            }
+        }
+        for path in self.sought.iter().map(|name| folder.join(name)).filter(|path| !path.is_dir()) {
+            self.add(&path);
+        }
+    }
+}
+
+fn backdate(file: std::io::Result<File>) -> std::io::Result<()> {
+    file?.set_modified(SystemTime::UNIX_EPOCH + STAMP_TIME)
+}
+
+fn watch_missing(paths: &BTreeSet<PathBuf>, request: &Request) -> Result<()> {
+    let folder = request.delivery_folder().join(MISSING_FOLDER);
+    let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).at("create the folder", &folder)?;
+    #[cfg(unix)]
+    let linked = paths
+        .iter()
+        .enumerate()
+        .all(|(index, path)| std::os::unix::fs::symlink(path, folder.join(index.to_string())).is_ok());
+    #[cfg(not(unix))]
+    let linked = paths.is_empty();
+    if linked && backdate(File::open(&folder)).is_ok() {
+        tell_path(&folder, request);
+    } else {
+        always(request);
+    }
+    Ok(())
+}

@@ -1,0 +1,195 @@
+//! The store as a build uses it: whatever goes wrong becomes one warning, and the build goes on.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use kdump_cache::{Hash, Kind, Lease, Link, Lock, Policy, Record, Store, Usage};
+
+use super::interrupt;
+use crate::Result;
+use crate::environment::Environment;
+use crate::error::error;
+use crate::named::named_enum;
+use crate::parse::size;
+use crate::record::Stored;
+
+const DEFAULT_MAX_SIZE: u64 = 5 << 30;
+/// A process that holds a lock for longer is taken to be suspended, and its work is done again.
+const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
+
+named_enum! {
+    pub enum Mode {
+        On = "on",
+        Off = "off",
+        ReadOnly = "read-only",
+        Verify = "verify",
+    }
+}
+
+/// Bytes in memory, with their hash. A build holds what it needs, so no purge can take that away.
+#[derive(Clone, Debug)]
+pub struct Blob {
+    pub hash: Hash,
+    pub bytes: Arc<Vec<u8>>,
+}
+
+impl Blob {
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { hash: Hash::of(&bytes), bytes: Arc::new(bytes) }
+    }
+
+    pub fn stored_as(&self, name: &str) -> Stored {
+        Stored { name: name.to_owned(), blob: self.hash, size: self.bytes.len() as u64 }
+    }
+}
+
+impl Environment {
+    pub fn cache_mode(&self) -> Result<Mode> {
+        self.text("KDUMP_CACHE").map_or(Ok(Mode::On), |mode| Mode::choose("KDUMP_CACHE", &mode))
+    }
+
+    pub fn max_size(&self) -> Result<u64> {
+        let parse = |text: String| size::parse(&text).map_err(|cause| error!("cannot use KDUMP_MAX_SIZE: {cause}"));
+        self.text("KDUMP_MAX_SIZE").map_or(Ok(DEFAULT_MAX_SIZE), parse)
+    }
+
+    /// The cache's folder. A relative one starts at `start`.
+    pub fn cache_folder(&self, start: Option<&Path>) -> Result<PathBuf> {
+        let absolute = |name| self.path(name).filter(|path| path.is_absolute()).map(Path::to_owned);
+        if let Some(given) = self.path("KDUMP_CACHE_DIR") {
+            // CI configuration files do not expand a tilde.
+            let at_home = given.strip_prefix("~").ok().and_then(|rest| Some(absolute("HOME")?.join(rest)));
+            let folder = absolute("KDUMP_CACHE_DIR").or(at_home).or(start.map(|start| start.join(given)));
+            return folder.ok_or_else(|| error!("KDUMP_CACHE_DIR is `{}`; make it an absolute path", given.display()));
+        }
+        let caches = match std::env::consts::OS {
+            "windows" => absolute("LOCALAPPDATA"),
+            "macos" => absolute("HOME").map(|home| home.join("Library/Caches")),
+            _ => absolute("XDG_CACHE_HOME")
+                .or(absolute("HOME").filter(|home| home.is_dir()).map(|home| home.join(".cache"))),
+        };
+        caches.map(|caches| caches.join("kdump")).ok_or_else(|| error!("there is no home folder; set KDUMP_CACHE_DIR"))
+    }
+}
+
+pub struct Cache {
+    store: Option<Store>,
+    pub mode: Mode,
+    max_size: u64,
+    writable: AtomicBool,
+    lease: Option<Lease>,
+    trouble: OnceLock<String>,
+}
+
+impl Cache {
+    /// Only a bad setting is an error.
+    pub fn open(environment: &Environment, mode: Mode, start: Option<&Path>) -> Result<Self> {
+        let (max_size, writable) = (environment.max_size()?, matches!(mode, Mode::On | Mode::Verify).into());
+        let mut cache = Self { store: None, mode, max_size, writable, lease: None, trouble: OnceLock::new() };
+        match environment.cache_folder(start) {
+            _ if mode == Mode::Off => {}
+            Ok(folder) => cache.store = Some(Store::at(&folder)),
+            Err(cause) => cache.note(format!("building without the cache: {cause}")),
+        }
+        cache.lease = cache.write(|store| store.create().and_then(|()| store.lease()));
+        if let Some(Err(cause)) = cache.lease.as_ref().map(Lease::hold) {
+            cache.note_lockless(&cause);
+        }
+        Ok(cache)
+    }
+
+    pub fn store(&self) -> Option<&Store> {
+        self.store.as_ref()
+    }
+
+    fn writable_store(&self) -> Option<&Store> {
+        self.store().filter(|_| self.writable.load(Ordering::Relaxed))
+    }
+
+    /// After one write has failed none is tried, so that no record names what was not stored.
+    fn write<T>(&self, action: impl FnOnce(&Store) -> kdump_cache::Result<T>) -> Option<T> {
+        let result = action(self.writable_store()?).inspect_err(|cause| {
+            self.writable.store(false, Ordering::Relaxed);
+            self.note(format!("results are not being cached: {cause}"));
+        });
+        result.ok()
+    }
+
+    fn note(&self, trouble: String) {
+        let _ = self.trouble.set(trouble);
+    }
+
+    fn note_lockless(&self, cause: &kdump_cache::Error) {
+        self.note(format!("builds that run at once may repeat each other's work: {cause}"));
+    }
+
+    /// Keeps an entry from being purged during this build. Says whether it is there.
+    pub fn touch(&self, link: Link) -> bool {
+        self.writable_store().is_some_and(|store| store.touch(link))
+    }
+
+    pub fn blob(&self, hash: Hash) -> Option<Blob> {
+        self.touch(Kind::Blob.link(hash));
+        Some(Blob { hash, bytes: Arc::new(self.store()?.blob(hash).ok()?) })
+    }
+
+    pub fn put_blob(&self, blob: &Blob) {
+        self.write(|store| store.put_blob(blob.hash, &blob.bytes));
+    }
+
+    pub fn record(&self, link: Link) -> Option<Record> {
+        self.touch(link);
+        self.store()?.record(link).ok()
+    }
+
+    /// Stores a record and adds it to these indexes.
+    pub fn put_record(&self, link: Link, record: Record, indexes: &[Hash]) {
+        self.write(|store| store.put_record(link, record));
+        indexes.iter().for_each(|&index| self.add_to_index(index, link));
+    }
+
+    pub fn add_to_index(&self, index: Hash, link: Link) {
+        self.write(|store| store.index(index).add(link));
+    }
+
+    /// Waits until no other process is doing this work. `waiting` is called if that takes a moment.
+    pub fn lock(&self, name: Hash, waiting: impl FnOnce()) -> Result<Option<Lock>> {
+        let Some(store) = self.writable_store() else { return Ok(None) };
+        let (since, mut waiting) = (Instant::now(), Some(waiting));
+        while since.elapsed() < LONGEST_WAIT {
+            match store.try_lock(name) {
+                Ok(Some(lock)) => return Ok(Some(lock)),
+                Ok(None) => interrupt::check()?,
+                Err(cause) => {
+                    self.note_lockless(&cause);
+                    break;
+                }
+            }
+            if let Some(waiting) = waiting.take_if(|_| since.elapsed().as_secs() >= 1) {
+                waiting();
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(None)
+    }
+
+    /// Adds what has been written so far to the store's size, and applies `change` to its counters.
+    pub fn count(&self, change: impl FnOnce(&mut Usage)) -> Option<Usage> {
+        self.write(|store| store.update_usage(change))
+    }
+
+    /// Evicts if the store is over its cap. Gives the one warning, if there was trouble.
+    pub fn close(self, change: impl FnOnce(&mut Usage)) -> Option<String> {
+        if self.count(change).is_some_and(|usage| usage.bytes > self.max_size) {
+            // Going well below the cap makes the walk over the whole store rare. One process at a time is enough.
+            let policy = Policy { max_size: Some(self.max_size / 5 * 4), ..Policy::default() };
+            self.write(|store| match store.try_lock(Hash::of(b"eviction")) {
+                Ok(None) => Ok(()),
+                _held => store.sweep(&policy).map(drop),
+            });
+        }
+        self.trouble.into_inner()
+    }
+}

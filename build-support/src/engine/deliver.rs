@@ -1,0 +1,88 @@
+//! Checking stages, and writing them where they were asked for.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::cache::Blob;
+use super::unit::Built;
+use crate::error::At;
+use crate::parse::ptx::{self, version_text};
+use crate::request::{LineTables, Request};
+use crate::route::Plan;
+use crate::{Result, Stage};
+
+/// A stage that was written to a file.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub stage: Stage,
+    pub arch: String,
+    pub path: PathBuf,
+}
+
+/// Why this PTX must not be delivered, if it must not.
+pub fn objection(text: &Blob, arch: &str, plan: &Plan) -> Option<String> {
+    let Some(header) = ptx::header(&String::from_utf8_lossy(&text.bytes[..text.bytes.len().min(1 << 14)])) else {
+        return Some("the compiler's output is not PTX".into());
+    };
+    if header.debug && !plan.options.device_debug {
+        return Some(
+            "its PTX is marked `debug`, which stops ptxas from optimizing. A wrapper, a variable or an options file \
+             must have turned on device debugging; remove that, or ask for it with .device_debug(true) or the flag -G"
+                .into(),
+        );
+    }
+    if header.arch != arch {
+        return Some(format!(
+            "its PTX is for {} and not for {arch}; choose architectures with .arch() or KDUMP_ARCH alone",
+            header.arch
+        ));
+    }
+    let cap = plan.options.max_ptx.filter(|&cap| header.version > cap)?;
+    Some(format!(
+        "the compiler writes PTX {}, but the PTX version is capped at {}; use an older toolkit, or clang, which can write any version",
+        version_text(header.version),
+        version_text(cap),
+    ))
+}
+
+/// Stored PTX with the line tables that were asked for.
+pub fn as_delivered(stored: &Blob, plan: &Plan) -> Blob {
+    let text = || String::from_utf8_lossy(&stored.bytes);
+    let absolute = |name: &str| plan.roots.package.join(plan.roots.reveal(name)).display().to_string();
+    match plan.options.line_tables {
+        LineTables::Relative => stored.clone(),
+        LineTables::Absolute => Blob::new(ptx::rename_files(&text(), absolute).into_bytes()),
+        LineTables::Stripped => Blob::new(ptx::without_line_tables(&text()).into_bytes()),
+    }
+}
+
+pub fn deliver(built: &Built, plan: &Plan, request: &Request) -> Result<Vec<Delivery>> {
+    let mut deliveries = Vec::new();
+    for artifact in &built.unit.artifacts {
+        let wanted = artifact.stage.filter(|stage| request.emit.contains(stage));
+        let Some((stage, blob)) = wanted.zip(built.files.get(&artifact.file.name)) else { continue };
+        let path = request.delivery_folder().join(stage.file_name(&plan.name, &artifact.arch));
+        write_if_changed(&path, &if stage == Stage::Ptx { as_delivered(blob, plan) } else { blob.clone() }.bytes)?;
+        deliveries.push(Delivery { stage, arch: artifact.arch.clone(), path });
+    }
+    Ok(deliveries)
+}
+
+/// Replaces a file in one step, unless it holds these bytes already, so that nothing downstream is rebuilt.
+pub fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
+    let is_same_size = path.metadata().is_ok_and(|old| old.is_file() && old.len() == bytes.len() as u64);
+    if is_same_size && fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder).at("create the folder", folder)?;
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let mut file = builder.prefix(".kdump-").tempfile_in(folder).at("write in", folder)?;
+    file.as_file_mut()
+        .write_all(bytes)
+        .and_then(|()| file.persist(path).map(drop).map_err(|failed| failed.error))
+        .at("write", path)
+}

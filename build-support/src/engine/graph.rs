@@ -1,0 +1,109 @@
+//! Performing a unit's steps, each as soon as its round comes, the branches side by side.
+
+use std::collections::HashMap;
+
+use kdump_cache::Hash;
+
+use super::cache::Blob;
+use super::perform::{Done, Job};
+use super::{Session, deliver, in_parallel};
+use crate::record::Run;
+use crate::route::Plan;
+use crate::step::Step;
+use crate::{Result, Stage};
+
+/// How often a unit is started when its files keep changing under it. The last result is delivered uncached.
+const TRIES: usize = 4;
+
+/// What came of a unit's steps.
+#[derive(Default)]
+pub struct Walk {
+    /// By the position of the step in the plan. `None` for one that a failure kept from starting.
+    pub runs: Vec<Option<Run>>,
+    /// The keys of the steps that did not come from the cache.
+    pub ran: Vec<Hash>,
+    pub files: HashMap<String, Blob>,
+    /// What is wrong with PTX that a compiler was content with.
+    pub objection: Option<String>,
+}
+
+impl Session<'_> {
+    pub(super) fn walk(&self, plan: &Plan, title: &str, expected_bytes: u64) -> Result<Walk> {
+        let mut walk = Walk::default();
+        'tries: for tries_left in (0..TRIES).rev() {
+            walk.runs = vec![None; plan.steps.len()];
+            walk.files = plan.supplied.iter().map(|(file, bytes)| (file.clone(), Blob::new(bytes.clone()))).collect();
+            while !walk.has_failed() {
+                let is_made = |file: &String| walk.maker(plan, file).is_none_or(|(_, run)| run.is_some());
+                let is_ready =
+                    |&index: &usize| walk.runs[index].is_none() && plan.steps[index].inputs.iter().all(is_made);
+                let ready: Vec<_> = (0..plan.steps.len()).filter(is_ready).collect();
+                if ready.is_empty() {
+                    break;
+                }
+                let perform = |&index: &usize| self.perform(&walk.job(plan, &plan.steps[index], title, expected_bytes));
+                let round = in_parallel(&ready, ready.len(), perform)?;
+                let is_disturbed = round.iter().any(|done| done.disturbed);
+                ready.into_iter().zip(round).for_each(|(index, done)| walk.take(plan, index, done));
+                if is_disturbed && tries_left > 0 {
+                    walk.objection = None;
+                    continue 'tries;
+                }
+            }
+            break;
+        }
+        let keys: Vec<_> = walk.runs.iter().flatten().map(Run::key).collect();
+        walk.ran = keys.into_iter().filter(|key| walk.ran.contains(key)).collect();
+        Ok(walk)
+    }
+}
+
+impl Walk {
+    fn has_failed(&self) -> bool {
+        self.objection.is_some() || self.runs.iter().flatten().any(|run| run.failure.is_some())
+    }
+
+    /// The step that makes a file, and its run if it is done.
+    fn maker<'a>(&'a self, plan: &'a Plan, file: &str) -> Option<(&'a Step, &'a Option<Run>)> {
+        plan.steps.iter().zip(&self.runs).find(|(step, _)| step.makes(file))
+    }
+
+    fn job<'a>(&self, plan: &'a Plan, step: &'a Step, title: &'a str, expected_bytes: u64) -> Job<'a> {
+        let input = |file: &'a String| {
+            let blob = self.files.get(file)?;
+            let mut outputs = self.maker(plan, file).into_iter().flat_map(|(maker, _)| &maker.outputs);
+            let is_ptx = outputs.any(|output| output.file == *file && output.stage == Some(Stage::Ptx));
+            // Images are made from PTX as it is delivered.
+            Some((file.as_str(), if is_ptx { deliver::as_delivered(blob, plan) } else { blob.clone() }))
+        };
+        let preprocessor =
+            step.inputs.first().filter(|_| step.rereads_sources()).and_then(|file| self.maker(plan, file)?.1.as_ref());
+        Job {
+            step,
+            roots: &plan.roots,
+            source: &plan.source,
+            title,
+            inputs: step.inputs.iter().filter_map(input).collect(),
+            discovered: preprocessor
+                .iter()
+                .flat_map(|run| &run.facts)
+                .filter(|fact| fact.subject.is_discovered())
+                .cloned()
+                .collect(),
+            options_files: &plan.options_files,
+            uncacheable: plan.uncacheable.clone().or(preprocessor.and_then(|run| run.uncacheable.clone())),
+            expected_bytes,
+        }
+    }
+
+    fn take(&mut self, plan: &Plan, index: usize, done: Done) {
+        let step = &plan.steps[index];
+        self.files.extend(done.run.outputs.iter().map(|output| output.name.clone()).zip(done.blobs));
+        for output in step.outputs.iter().filter(|output| output.stage == Some(Stage::Ptx)) {
+            let objection = self.files.get(&output.file).and_then(|ptx| deliver::objection(ptx, &step.arch, plan));
+            self.objection = self.objection.take().or(objection);
+        }
+        self.ran.extend(done.ran.then(|| done.run.key()));
+        self.runs[index] = Some(done.run);
+    }
+}

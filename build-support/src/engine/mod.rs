@@ -1,0 +1,194 @@
+//! The engine: it carries out a request's plans through the cache.
+
+mod cache;
+mod costs;
+mod deliver;
+mod execute;
+mod graph;
+mod interrupt;
+mod memory;
+mod observer;
+mod on_request;
+mod perform;
+mod process;
+mod proof;
+mod scratch;
+mod session;
+mod slots;
+mod unit;
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use kdump_cache::Kind;
+
+use self::cache::Cache;
+pub use self::cache::Mode;
+use self::costs::Costs;
+pub use self::deliver::{Delivery, write_if_changed};
+pub use self::on_request::Reader;
+pub use self::session::Inputs;
+use self::session::Session;
+pub use self::unit::Built;
+use crate::arch::Arch;
+use crate::environment::Environment;
+use crate::event::{Event, Listener};
+use crate::record::{self, BuildRecord, Outcome};
+use crate::request::{Caller, Request, Source};
+use crate::route::{self, Plan};
+use crate::toolchain::{Prober, Toolchain};
+use crate::{Result, Stage, roots};
+
+/// What a build did. Units that failed to compile are in it too.
+pub struct Report {
+    pub record: BuildRecord,
+    pub sources: Vec<Source>,
+    /// One for each source, and after them a library's device link.
+    pub units: Vec<Built>,
+    pub toolchain: Toolchain,
+    pub inputs: Inputs,
+}
+
+/// Builds and delivers every unit, going on after one that does not compile.
+pub fn build(request: &Request, environment: &Environment, listener: Listener<'_>) -> Result<Report> {
+    carry_out(request, environment, listener, false)
+}
+
+/// Goes as far as a build would without running more than preprocessors, and writes nothing.
+/// A unit that needs a compiler ends at the step that would run.
+pub fn check(request: &Request, environment: &Environment) -> Result<Report> {
+    carry_out(request, environment, &|_| {}, true)
+}
+
+fn carry_out(
+    request: &Request,
+    environment: &Environment,
+    listener: Listener<'_>,
+    only_checking: bool,
+) -> Result<Report> {
+    let (started, mode) = (record::now(), environment.cache_mode()?);
+    let sources = request.sources()?;
+    let mut prober = Prober::new(environment, &request.root);
+    let toolchain = prober.toolchain(request.compiler(environment)?)?;
+    let mut plans = route::plan_units(request, &sources, &toolchain, &mut prober)?;
+    prober.warnings.drain(..).for_each(|warning| listener(Event::Warning(warning)));
+
+    // Declared first, so that a signal ends the process only after all else has been dropped.
+    let _deferral = interrupt::Deferral::begin();
+    let mode = if only_checking && mode != Mode::Off { Mode::ReadOnly } else { mode };
+    let cache = Cache::open(environment, mode, starting_folder(request, environment))?;
+    let mut session =
+        Session::new(environment, cache, listener, request.caller == Caller::BuildScript && !only_checking)?;
+    session.only_checking = only_checking;
+
+    let costs = Costs::load(&session.cache, &request.package);
+    let mut units = session.build_all(&plans, request, &toolchain, &costs)?;
+    if let Some(link) = device_link(request, &plans, &units, &toolchain, &mut prober)? {
+        units.extend(session.build_all(std::slice::from_ref(&link), request, &toolchain, &costs)?);
+        plans.push(link);
+    }
+    costs.save(&session.cache, units.iter().map(|built| (built.unit.source.as_str(), built.runs.as_slice())));
+
+    static PROCESS: OnceLock<String> = OnceLock::new();
+    let record = BuildRecord {
+        request: request.clone(),
+        variables: environment.deciding()?,
+        process: PROCESS.get_or_init(|| format!("{started}-{}", std::process::id())).clone(),
+        started,
+        verifying: mode == Mode::Verify,
+        units: units.iter().map(|built| built.listed.clone()).collect(),
+    };
+    // Cargo's build folder is four to six levels above OUT_DIR, depending on its layout and on `--target`.
+    let build_folders = request.cargo_out_dir().into_iter().flat_map(|out_dir| out_dir.ancestors().skip(4).take(3));
+    let indexes: Vec<_> = build_folders.chain([request.root.as_path()]).map(record::builds_in).collect();
+    session.cache.put_record(Kind::Build.link(record.id()), record.to_record(), &indexes);
+
+    let inputs = session.inputs(request, &plans, &units);
+    session.close(|usage| {
+        for built in &units {
+            let counter = if built.listed.outcome == Outcome::Hit { &mut usage.hits } else { &mut usage.misses };
+            *counter = counter.saturating_add(1);
+            let served = built.runs.iter().filter(|run| !built.listed.ran.contains(&run.key()));
+            usage.saved_millis = served.fold(usage.saved_millis, |sum, run| sum.saturating_add(run.millis));
+        }
+    });
+    Ok(Report { record, sources, units, toolchain, inputs })
+}
+
+/// Where a relative cache folder starts. Cargo moves a build script to its package, but leaves `PWD` alone.
+fn starting_folder<'a>(request: &'a Request, environment: &'a Environment) -> Option<&'a Path> {
+    let is_related = |start: &&Path| {
+        let start: PathBuf = start.canonicalize().unwrap_or_default();
+        start.is_absolute() && (request.root.starts_with(&start) || request.out_dir.starts_with(&start))
+    };
+    if request.caller == Caller::Command { Some(&request.root) } else { environment.path("PWD").filter(is_related) }
+}
+
+/// The plan that links a library's relocatable device code, if it has any and all of it compiled.
+fn device_link(
+    request: &Request,
+    plans: &[Plan],
+    units: &[Built],
+    toolchain: &Toolchain,
+    prober: &mut Prober<'_>,
+) -> Result<Option<Plan>> {
+    let relocatable: Vec<_> = plans.iter().zip(units).filter(|(plan, _)| needs_linking(plan, request)).collect();
+    if relocatable.is_empty() || units.iter().any(|built| built.unit.failure.is_some()) {
+        return Ok(None);
+    }
+    let object = |built: &Built| Some(built.files.get(built.unit.offers(Stage::Object).first()?.1)?.bytes.to_vec());
+    let objects = relocatable.iter().filter_map(|(_, built)| object(built)).collect();
+    let mut name = "device-link".to_owned();
+    while plans.iter().any(|plan| plan.name.eq_ignore_ascii_case(&name)) {
+        name.push('_');
+    }
+    let plans: Vec<_> = relocatable.into_iter().map(|(plan, _)| plan).collect();
+    route::plan_device_link(&name, &plans, objects, toolchain, prober).map(Some)
+}
+
+fn needs_linking(plan: &Plan, request: &Request) -> bool {
+    plan.options.relocatable && request.wants_objects()
+}
+
+/// The text that names a unit to people.
+fn title(plan: &Plan, request: &Request) -> String {
+    let source = if plan.source.is_empty() { plan.name.clone() } else { roots::label(&plan.source) };
+    let package = if request.caller == Caller::BuildScript { format!("{}, ", request.package) } else { String::new() };
+    let stem = Path::new(&source).file_stem().unwrap_or_default().to_string_lossy();
+    let name = if plan.name.ends_with(&*stem) { String::new() } else { format!(" as {}", plan.name) };
+    format!("{source}{name} ({package}{})", Arch::join(&plan.archs))
+}
+
+/// Applies `work` to the items in their order, on up to `threads` threads. After an error, no more are started.
+pub fn in_parallel<T: Sync, R: Send, E: Send>(
+    items: &[T],
+    threads: usize,
+    work: impl Fn(&T) -> std::result::Result<R, E> + Sync,
+) -> std::result::Result<Vec<R>, E> {
+    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let worker = || {
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(result) = items.get(index).map(&work) else { break };
+            if result.is_err() {
+                next.store(items.len(), Ordering::Relaxed);
+            }
+            locked(&results).push((index, result));
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..threads.min(items.len()) {
+            // If the system has no more threads, those that there are do the work.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, worker);
+        }
+        worker();
+    });
+    let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    results.sort_by_key(|&(index, _)| index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,158 @@
+//! Performing one step: describing it, looking for its result, and storing the result if it had to run.
+
+use kdump_cache::{Hash, Kind};
+
+use super::cache::{Blob, Mode};
+use super::observer::{Aspect, Moment};
+use super::{Session, execute};
+use crate::Result;
+use crate::event::Event;
+use crate::record::{Fact, Run, Subject, key_of};
+use crate::roots::{self, Roots};
+use crate::step::Step;
+use crate::toolchain::Tool;
+
+/// How many earlier runs of a preprocessor are checked against the disk before it is simply run again.
+const MOST_CANDIDATES: usize = 16;
+
+/// A step with all that it needs.
+pub struct Job<'a> {
+    pub step: &'a Step,
+    pub roots: &'a Roots,
+    /// The portable name of the unit's source, and the text that names the unit to people.
+    pub source: &'a str,
+    pub title: &'a str,
+    pub inputs: Vec<(&'a str, Blob)>,
+    /// For a step that reads the sources again, what their preprocessor discovered.
+    pub discovered: Vec<Fact>,
+    pub options_files: &'a [String],
+    pub uncacheable: Option<String>,
+    pub expected_bytes: u64,
+}
+
+pub struct Done {
+    pub run: Run,
+    /// The content of the run's outputs, in their order.
+    pub blobs: Vec<Blob>,
+    /// Whether it did not come from the cache.
+    pub ran: bool,
+    /// Whether something that it read changed while it ran. Another try may be cacheable.
+    pub disturbed: bool,
+}
+
+impl Session<'_> {
+    pub(super) fn perform(&self, job: &Job<'_>) -> Result<Done> {
+        let facts = self.describe(job);
+        let key = key_of(&facts);
+        let verifying = self.cache.mode == Mode::Verify;
+        let cached = self.look_up(job, key);
+        if !verifying && let Some(done) = cached {
+            return Ok(done);
+        }
+        if self.only_checking && !job.step.action.is_preprocessor() {
+            let run = Run { failure: Some("would run".into()), ..Run::new(job.step, facts) };
+            return Ok(Done { run, blobs: Vec::new(), ran: true, disturbed: false });
+        }
+
+        let waiting = || (self.listener)(Event::Waiting { unit: job.title.to_owned() });
+        let _lock = if job.uncacheable.is_none() { self.cache.lock(key, waiting)? } else { None };
+        if !verifying && let Some(done) = self.look_up(job, key) {
+            return Ok(done);
+        }
+
+        let mut done = self.run(job, facts)?;
+        if let Some(cached) = cached.filter(|_| done.run.is_reusable())
+            && cached.run.outputs != done.run.outputs
+        {
+            done.run.failure =
+                Some("made other bytes than the cache holds for the same inputs (KDUMP_CACHE=verify)".into());
+        }
+        done.blobs.iter().for_each(|blob| self.cache.put_blob(blob));
+        let is_candidate = job.step.action.is_preprocessor() && done.run.is_reusable();
+        self.cache.put_record(
+            Kind::Step.link(done.run.key()),
+            done.run.to_record(),
+            is_candidate.then_some(key).as_slice(),
+        );
+        Ok(done)
+    }
+
+    /// The facts of a tool, under its files' names, since it is the same tool wherever it is installed.
+    pub(super) fn tool_facts(&self, tool: &Tool) -> Vec<Fact> {
+        let fact = |file: &std::path::PathBuf| {
+            Fact::new(
+                Subject::Tool,
+                &file.file_name().unwrap_or_default().to_string_lossy(),
+                &self.look(Aspect::Content, file).value,
+            )
+        };
+        let report =
+            (!tool.report.is_empty()).then(|| Fact::new(Subject::Tool, "--version", Hash::of(tool.report.as_bytes())));
+        tool.files.iter().map(fact).chain(report).collect()
+    }
+
+    /// All that is known of a step before it runs. For any but a preprocessor, that is its whole key.
+    fn describe(&self, job: &Job<'_>) -> Vec<Fact> {
+        let mut facts = self.tool_facts(&job.step.tool);
+        facts.extend(job.step.settings());
+        facts.extend(job.inputs.iter().map(|(file, blob)| Fact::new(Subject::Input, file, blob.hash)));
+        facts.extend(job.discovered.iter().filter(|fact| !fact.subject.is_circumstantial()).cloned());
+        facts
+    }
+
+    fn look_up(&self, job: &Job<'_>, key: Hash) -> Option<Done> {
+        let store = self.cache.store().filter(|_| job.uncacheable.is_none())?;
+        let load = |key: Hash| {
+            let mut run = Run::load(store, key).filter(|run| run.key() == key)?;
+            let discovered = || run.facts.iter().filter(|fact| fact.subject.is_discovered());
+            if job.step.action.is_preprocessor() && !discovered().all(|fact| self.holds(fact, job.roots)) {
+                return None;
+            }
+            self.cache.touch(Kind::Step.link(key));
+            let blobs = run.outputs.iter().map(|output| self.cache.blob(output.blob)).collect::<Option<_>>()?;
+            run.command = job.step.command.clone();
+            Some(Done { run, blobs, ran: false, disturbed: false })
+        };
+        if !job.step.action.is_preprocessor() {
+            return load(key);
+        }
+        let candidates = store.index(key).members(Kind::Step).into_iter().take(MOST_CANDIDATES);
+        let is_ours = |done: &Done| done.run.command_key() == key;
+        let done = candidates.filter_map(|(candidate, _)| load(candidate)).find(is_ours)?;
+        self.cache.add_to_index(key, Kind::Step.link(done.run.key()));
+        Some(done)
+    }
+
+    fn run(&self, job: &Job<'_>, facts: Vec<Fact>) -> Result<Done> {
+        let action = job.step.action;
+        let slot = self.slots.acquire(if action.is_preprocessor() { 0 } else { job.expected_bytes })?;
+        if action.is_compiling() {
+            (self.listener)(Event::Compiling { unit: job.title.to_owned() });
+        }
+        let start = Moment::now();
+        let mut done = execute::execute(self, job, Run::new(job.step, facts), start, slot)?;
+
+        // Every fact is looked at, so that the next try starts from what is true now.
+        let tools = job.step.tool.files.iter().zip(done.run.facts_about(Subject::Tool));
+        let held = |file| self.observer.held_since(start, Aspect::Content, file, &self.cache);
+        let tools = tools.filter(|(file, fact)| held(file).as_ref() != Some(&fact.value)).map(|(_, fact)| fact);
+        let sources = job.discovered.iter().filter(|fact| !self.has_held(fact, job.roots, start));
+        if let Some(name) = tools.chain(sources).last().map(|fact| roots::label(&fact.name)) {
+            done.disturb(&name);
+        }
+        let unread =
+            done.run.facts.iter().find(|fact| {
+                matches!(fact.subject, Subject::Tool | Subject::File) && Hash::parse(&fact.value).is_none()
+            });
+        let unread = unread.map(|fact| format!("kdump cannot read {}", roots::label(&fact.name)));
+        done.run.uncacheable = job.uncacheable.clone().or(done.run.uncacheable).or(unread);
+        Ok(done)
+    }
+}
+
+impl Done {
+    pub(super) fn disturb(&mut self, by: &str) {
+        self.disturbed = true;
+        self.run.uncacheable = Some(format!("{by} changed while it was compiled"));
+    }
+}

@@ -1,0 +1,59 @@
+use std::fmt;
+use std::io;
+use std::path::Path;
+
+/// Why kernels could not be built.
+///
+/// `Debug` writes the same message as `Display`, so an error returned from `main` reads well.
+#[derive(Clone)]
+pub struct Error(pub(crate) String);
+
+/// The result of building kernels.
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Lets a build script that returns [`Result`] use `?` on its own file operations.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+macro_rules! error {
+    ($($message:tt)*) => { $crate::Error(format!($($message)*)) };
+}
+
+macro_rules! bail {
+    ($($message:tt)*) => { return Err($crate::error::error!($($message)*)) };
+}
+
+pub(crate) use {bail, error};
+
+pub(crate) trait At<T> {
+    /// Says what was being done, and to which path.
+    fn at(self, action: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, action: &str, path: &Path) -> Result<T> {
+        self.map_err(|cause| error!("cannot {action} {}: {cause}", path.display()))
+    }
+}
+
+/// A path as text, which is how records and Cargo's directives hold it.
+pub(crate) fn utf8(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| error!("the path {} is not valid UTF-8; rename it", path.display()))
+}

@@ -1,0 +1,54 @@
+//! Compiles a crate's CUDA kernels from its build script: optimized, with line tables, and through a cache that
+//! outlives `cargo clean` and is never stale.
+//!
+//! ```no_run
+//! // build.rs
+//! fn main() -> kdump_build::Result<()> {
+//!     kdump_build::Build::new().dir("kernels").include("include").arch("sm_80").compile("kernels")
+//! }
+//! ```
+//!
+//! The crate then takes its kernels with `include!(concat!(env!("OUT_DIR"), "/kernels.rs"))`, and
+//! `cargo kdump show` prints any stage of them.
+
+mod arch;
+#[warn(missing_docs)]
+mod builder;
+mod cargo;
+mod engine;
+mod environment;
+#[warn(missing_docs)]
+mod error;
+mod event;
+mod named;
+mod parse;
+mod record;
+mod request;
+mod roots;
+mod route;
+mod stage;
+mod step;
+mod toolchain;
+mod tree;
+
+pub use builder::Build;
+pub use error::{Error, Result};
+use stage::Stage;
+
+/// What `cargo-kdump` builds on. It pins this crate's exact version; anything here may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::arch::{Arch, HOST};
+    pub use crate::cargo::{STAMP_FILE, STAMP_TIME, printable};
+    pub use crate::engine::{Built, Delivery, Mode, Reader, Report, build, check, in_parallel, write_if_changed};
+    pub use crate::environment::Environment;
+    pub use crate::event::{EVENT_FILE_VARIABLE, Event};
+    pub use crate::parse::{ptx, shell, size};
+    pub use crate::record::*;
+    pub use crate::request::{Caller, Compiler, Key, Request, Setting, file_safe};
+    pub use crate::roots::{Roots, WORK, label, work_file};
+    pub use crate::route::IR_NEEDS_CLANG;
+    pub use crate::stage::Stage;
+    pub use crate::step::{Action, Command};
+    pub use crate::toolchain::{GET_TOOLKIT, Prober, Toolchain};
+}

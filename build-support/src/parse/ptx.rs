@@ -1,0 +1,174 @@
+//! PTX, line by line, as nvcc and llc write it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::c_string;
+
+const TEMPORARY_LABEL: &str = "$L__tmp";
+
+/// What the first lines of a module say.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Header {
+    /// The PTX version, times ten.
+    pub version: u32,
+    pub arch: String,
+    /// The mark that stops ptxas from optimizing.
+    pub debug: bool,
+}
+
+/// What follows a directive's name, if the line is that directive.
+fn operands<'a>(line: &'a str, directive: &str) -> Option<&'a str> {
+    line.trim_ascii_start().strip_prefix(directive).filter(|rest| rest.starts_with([' ', '\t'])).map(str::trim_ascii)
+}
+
+/// Reads a version such as `8.4`, times ten.
+pub fn parse_version(text: &str) -> Option<u32> {
+    let (major, minor) = text.trim().split_once('.').filter(|(_, minor)| minor.len() == 1)?;
+    Some(u32::from(major.parse::<u8>().ok()?) * 10 + minor.parse::<u32>().ok()?)
+}
+
+pub fn version_text(version: u32) -> String {
+    format!("{}.{}", version / 10, version % 10)
+}
+
+pub fn header(ptx: &str) -> Option<Header> {
+    let find = |directive| ptx.lines().take(64).find_map(|line| operands(line, directive)?.split("//").next());
+    let mut target = find(".target")?.split(',').map(str::trim);
+    let (version, arch) = (parse_version(find(".version")?)?, target.next()?.to_owned());
+    Some(Header { version, arch, debug: target.any(|option| option == "debug") })
+}
+
+/// The name of the entry function that this line declares or defines.
+pub fn entry_name(line: &str) -> Option<&str> {
+    let mut words = line.strip_prefix('.')?.split_ascii_whitespace();
+    let mut word = words.next()?;
+    if word == "visible" || word == "weak" {
+        word = words.next()?.strip_prefix('.')?;
+    }
+    words.next().filter(|_| word == "entry")?.split('(').next()
+}
+
+/// The kernels' names, in the order of the text.
+pub fn kernels(ptx: &str) -> Vec<String> {
+    let mut seen = HashSet::new();
+    ptx.lines().filter_map(entry_name).filter(|name| seen.insert(*name)).map(str::to_owned).collect()
+}
+
+/// A `.file` directive's number and name.
+pub fn file(line: &str) -> Option<(&str, String)> {
+    let (number, quoted) = operands(line, ".file")?.split_once([' ', '\t'])?;
+    Some((number, String::from_utf8_lossy(&c_string::read(quoted.trim_ascii_start().as_bytes())?.0).into_owned()))
+}
+
+fn file_directive(number: &str, name: &str) -> String {
+    format!("\t.file\t{number} {}\n", c_string::write(name.as_bytes()))
+}
+
+/// Gives a compiler's PTX the form that is stored. Instructions are untouched.
+///
+/// - `rename` makes the files' names portable.
+/// - LLVM's unused temporary labels go, because they change how ptxas schedules.
+/// - LLVM's comment after `.loc`, which spells out every inlined call and can triple the size, shrinks to the
+///   outermost call, in the notation that nvcc uses: `// inlined_at FILE LINE COLUMN`.
+pub fn tidy(ptx: &str, rename: impl Fn(&str) -> String) -> String {
+    let label = |line| str::strip_prefix(line, TEMPORARY_LABEL).and_then(|rest: &str| rest.strip_suffix(':'));
+    let (mut numbers, mut used_labels) = (HashMap::new(), HashSet::new());
+    for line in ptx.lines() {
+        if let Some((number, name)) = file(line) {
+            numbers.insert(rename(&name), number);
+        } else if line.as_bytes().contains(&b'$') && label(line).is_none() {
+            let mentions = line.split(TEMPORARY_LABEL).skip(1);
+            used_labels.extend(mentions.filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()));
+        }
+    }
+
+    let mut renamed = HashMap::new();
+    let mut result = String::with_capacity(ptx.len());
+    for line in ptx.lines() {
+        if let Some((position, comment)) = operands(line, ".loc").and_then(|operands| operands.split_once('/')) {
+            result += "\t.loc\t";
+            result += position.trim_ascii_end();
+            if let Some((name, line, column)) = outermost_call(comment)
+                && let Some(number) = renamed.entry(name).or_insert_with(|| numbers.get(&rename(name)))
+            {
+                result += &format!(" // inlined_at {number} {line} {column}");
+            }
+            result.push('\n');
+        } else if let Some((number, name)) = file(line) {
+            result += &file_directive(number, &rename(&name));
+        } else if label(line).is_none_or(|number| used_labels.contains(number)) {
+            result += line;
+            result.push('\n');
+        }
+    }
+    result
+}
+
+/// The last position in a comment like `a.h:1:2 @[ b.h:3:4 @[ c.cu:5:6 ] ]`.
+fn outermost_call(comment: &str) -> Option<(&str, &str, &str)> {
+    let (rest, column) =
+        comment.strip_suffix(']')?.rsplit_once("@[ ")?.1.trim_end_matches([' ', ']']).rsplit_once(':')?;
+    Some(rest.rsplit_once(':').map_or((rest, column, "0"), |(name, line)| (name, line, column)))
+}
+
+pub fn rename_files(ptx: &str, rename: impl Fn(&str) -> String) -> String {
+    let renamed = |line| file(line).map(|(number, name)| file_directive(number, &rename(&name)));
+    ptx.split_inclusive('\n').fold(String::new(), |result, line| result + renamed(line).as_deref().unwrap_or(line))
+}
+
+pub fn without_line_tables(ptx: &str) -> String {
+    let mut result = String::with_capacity(ptx.len());
+    let mut in_debug_section = false;
+    for line in ptx.split_inclusive('\n') {
+        if in_debug_section || operands(line, ".section").is_some_and(|section| section.starts_with(".debug_")) {
+            in_debug_section = !line.contains('}');
+        } else if operands(line, ".loc").is_none() && operands(line, ".file").is_none() {
+            result += line;
+        }
+    }
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PTX: &str = "\
+.version 8.8
+.target sm_80, debug
+.visible .entry a(
+.entry b()
+.visible .func c(
+\t.local .b8 d[4];
+\t.loc\t2 66 27        // h.h:66:27 @[ g.h:1:2 @[ k \"1\".cu:163:35 ] ]
+$L__tmp1:
+$L__tmp12:
+\t.loc\t1 3 0 // k \"1\".cu:3
+\t.file\t1 \"./k \\\"1\\\".cu\"
+\t.section\t.debug_info
+\t{
+.b64 $L__tmp12
+\t}
+\t.section\t.debug_macinfo\t{\t}
+end
+";
+
+    #[test]
+    fn the_header_and_kernels_are_read() {
+        assert_eq!(header(PTX), Some(Header { version: 88, arch: "sm_80".into(), debug: true }));
+        assert_eq!(kernels(PTX), ["a", "b"]);
+    }
+
+    #[test]
+    fn tidying_keeps_used_labels_and_the_outermost_call() {
+        let tidied = tidy(PTX, |name| name.trim_start_matches("./").to_owned());
+        let expected =
+            "\t.loc\t2 66 27 // inlined_at 1 163 35\n$L__tmp12:\n\t.loc\t1 3 0\n\t.file\t1 \"k \\0421\\042.cu\"\n";
+        assert!(tidied.contains(expected), "{tidied}");
+    }
+
+    #[test]
+    fn stripping_leaves_all_but_the_line_tables() {
+        assert!(without_line_tables(PTX).ends_with("\t.local .b8 d[4];\n$L__tmp1:\n$L__tmp12:\nend\n"));
+    }
+}

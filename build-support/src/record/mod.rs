@@ -1,0 +1,53 @@
+//! What kdump writes about its work, and under which names it finds that again.
+
+mod build;
+mod fact;
+mod run;
+mod unit;
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use kdump_cache::{Hash, Record};
+
+pub use self::build::{BuildRecord, Listed, Outcome};
+pub use self::fact::{Fact, Subject, key_of};
+pub use self::run::{Run, Stored};
+pub use self::unit::{Artifact, Recipe, Unit};
+
+/// The index of the builds whose package is this folder, or whose output lies in this Cargo build folder.
+pub fn builds_in(folder: &Path) -> Hash {
+    Hash::of_parts(["builds", &real(folder)])
+}
+
+/// The index of all the units that the package in this folder has ever built.
+pub fn units_of(package_root: &Path) -> Hash {
+    Hash::of_parts(["units", &real(package_root)])
+}
+
+/// The index of all versions of one source, from any checkout.
+pub fn lineage(package: &str, source: &str) -> Hash {
+    Hash::of_parts(["lineage", package, source])
+}
+
+fn real(path: &Path) -> String {
+    path.canonicalize().as_deref().unwrap_or(path).display().to_string()
+}
+
+/// Milliseconds since 1970, which is how records give times.
+pub fn now() -> u64 {
+    millis_since_epoch(SystemTime::now())
+}
+
+pub fn millis_since_epoch(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}
+
+/// The rows of two fields with this tag.
+pub(crate) fn pairs(record: &Record, tag: &str) -> Option<Vec<(String, String)>> {
+    record.rows(tag).map(|row| Some((row.first()?.clone(), row.get(1)?.clone()))).collect()
+}
+
+fn hashes(fields: &[String]) -> Option<Vec<Hash>> {
+    fields.iter().map(|field| Hash::parse(field)).collect()
+}

@@ -1,0 +1,141 @@
+//! The step record: what one run of a tool was given, and what came of it.
+
+use kdump_cache::{Hash, Kind, Record, Store};
+
+use super::{Fact, Subject, key_of};
+use crate::step::{Action, Command, Step};
+
+/// A named file whose content is a blob.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stored {
+    pub name: String,
+    pub blob: Hash,
+    pub size: u64,
+}
+
+impl Stored {
+    pub(super) fn fields(&self) -> [String; 3] {
+        [self.name.clone(), self.blob.to_string(), self.size.to_string()]
+    }
+
+    pub(super) fn from_fields(fields: &[String]) -> Option<Self> {
+        let [name, blob, size, ..] = fields else { return None };
+        Some(Self { name: name.clone(), blob: Hash::parse(blob)?, size: size.parse().ok()? })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub action: Action,
+    pub arch: String,
+    pub command: Command,
+    pub facts: Vec<Fact>,
+    pub outputs: Vec<Stored>,
+    /// What the tool printed, with roots in place of this machine's paths.
+    pub messages: String,
+    /// How it ended, if not well.
+    pub failure: Option<String>,
+    /// Why its facts do not determine its outputs, if they do not.
+    pub uncacheable: Option<String>,
+    pub millis: u64,
+    pub peak_bytes: u64,
+    /// The kernels in the PTX that it made.
+    pub kernels: Vec<String>,
+    /// The parts of the header names that a preprocessor may have looked for.
+    pub sought: Vec<String>,
+}
+
+impl Run {
+    /// A run that has not begun.
+    pub fn new(step: &Step, facts: Vec<Fact>) -> Self {
+        Self {
+            action: step.action,
+            arch: step.arch.clone(),
+            command: step.command.clone(),
+            facts,
+            outputs: Vec::new(),
+            messages: String::new(),
+            failure: None,
+            uncacheable: None,
+            millis: 0,
+            peak_bytes: 0,
+            kernels: Vec::new(),
+            sought: Vec::new(),
+        }
+    }
+
+    pub fn is_reusable(&self) -> bool {
+        self.failure.is_none() && self.uncacheable.is_none()
+    }
+
+    /// Whether it, or a process under it, ended the way that those do which the system kills for memory.
+    pub fn was_killed(&self) -> bool {
+        self.failure
+            .as_ref()
+            .is_some_and(|failure| failure.contains("SIGKILL") || self.messages.contains("Killed signal"))
+    }
+
+    /// The name of its record. A run that must not be reused gets one that no lookup asks for.
+    pub fn key(&self) -> Hash {
+        let key = key_of(&self.facts);
+        if self.is_reusable() { key } else { self.with_result(key) }
+    }
+
+    /// The key of what was known before it ran. It names the index of a preprocessor's runs.
+    pub fn command_key(&self) -> Hash {
+        key_of(self.facts.iter().filter(|fact| !fact.subject.is_discovered()))
+    }
+
+    /// What stays the same for as long as it reads the same and writes the same.
+    pub fn fingerprint(&self) -> Hash {
+        self.with_result(key_of(self.facts.iter().filter(|fact| !fact.subject.is_circumstantial())))
+    }
+
+    fn with_result(&self, key: Hash) -> Hash {
+        let ending = format!("{key} {:?} {:?}", self.failure, self.uncacheable);
+        Hash::of_parts(self.outputs.iter().map(|output| output.blob.to_string()).chain([ending]))
+    }
+
+    pub fn facts_about(&self, subject: Subject) -> impl Iterator<Item = &Fact> {
+        self.facts.iter().filter(move |fact| fact.subject == subject)
+    }
+
+    pub fn load(store: &Store, key: Hash) -> Option<Self> {
+        Self::from_record(&store.record(Kind::Step.link(key)).ok()?)
+    }
+
+    pub fn to_record(&self) -> Record {
+        let mut record = Record::new();
+        record.push("step", [self.action.name(), &self.arch]);
+        self.command.write(&mut record);
+        self.facts.iter().for_each(|fact| record.push("fact", [fact.subject.name(), &fact.name, &fact.value]));
+        self.outputs.iter().for_each(|output| record.push("output", output.fields()));
+        record.set("messages", &self.messages);
+        record.push("failure", &self.failure);
+        record.push("uncacheable", &self.uncacheable);
+        record.set("millis", self.millis);
+        record.set("peak-bytes", self.peak_bytes);
+        record.push("kernels", &self.kernels);
+        record.push("sought", &self.sought);
+        record
+    }
+
+    fn from_record(record: &Record) -> Option<Self> {
+        let fact = |row: &[String]| Some(Fact::new(Subject::from_name(row.first()?)?, row.get(1)?, row.get(2)?));
+        let [action, arch] = record.row("step")? else { return None };
+        Some(Self {
+            action: Action::from_name(action)?,
+            arch: arch.clone(),
+            command: Command::read(record)?,
+            facts: record.rows("fact").map(fact).collect::<Option<_>>()?,
+            outputs: record.rows("output").map(Stored::from_fields).collect::<Option<_>>()?,
+            messages: record.get("messages")?.to_owned(),
+            failure: record.get("failure").map(str::to_owned),
+            uncacheable: record.get("uncacheable").map(str::to_owned),
+            millis: record.parsed("millis")?,
+            peak_bytes: record.parsed("peak-bytes")?,
+            kernels: record.row("kernels")?.to_vec(),
+            sought: record.row("sought")?.to_vec(),
+        })
+    }
+}

@@ -1,0 +1,230 @@
+//! Raw flags. Those that kdump must understand become options, and for clang, nvcc's spellings are translated.
+
+use std::slice::Iter;
+
+use super::{Compiler, Options, PathFlag, Runtime};
+use crate::Result;
+use crate::error::{bail, error};
+
+/// Flags that choose what is produced or where it goes, which is kdump's part.
+const MANAGED: &[&str] = &[
+    "E",
+    "M",
+    "MD",
+    "MF",
+    "MM",
+    "MMD",
+    "MT",
+    "S",
+    "c",
+    "compile",
+    "cubin",
+    "cuda",
+    "dlink",
+    "dryrun",
+    "emit-llvm",
+    "fatbin",
+    "keep",
+    "keep-dir",
+    "lib",
+    "o",
+    "odir",
+    "output-directory",
+    "output-file",
+    "preprocess",
+    "ptx",
+    "save-temps",
+];
+
+/// Flags whose next word is meant for another tool, and so is no flag of ours.
+const FORWARDING: &[&str] = &[
+    "Xarch_device",
+    "Xarch_host",
+    "Xcicc",
+    "Xclang",
+    "Xcompiler",
+    "Xcudafe",
+    "Xfatbin",
+    "Xlinker",
+    "Xnvlink",
+    "Xpreprocessor",
+    "Xptxas",
+    "compiler-options",
+    "mllvm",
+    "ptxas-options",
+];
+
+/// nvcc's flags for what clang does anyway or has no use for.
+const NEEDLESS: &[&str] = &[
+    "Wno-deprecated-gpu-targets",
+    "allow-unsupported-compiler",
+    "expt-extended-lambda",
+    "expt-relaxed-constexpr",
+    "extended-lambda",
+    "forward-unknown-to-host-compiler",
+    "no-compress",
+];
+const NEEDLESS_WITH_OPERAND: &[&str] =
+    &["Xcicc", "Xcudafe", "Xfatbin", "Xnvlink", "ccbin", "compiler-bindir", "diag-suppress", "t", "threads"];
+
+/// One flag, in any of the forms `-name`, `--name`, `-name=operand` and `-name operand`.
+struct Flag<'a, 'list> {
+    word: &'a str,
+    name: &'a str,
+    joined: Option<&'a str>,
+    rest: &'list mut Iter<'a, &'a str>,
+}
+
+impl<'a> Flag<'a, '_> {
+    fn operand(&mut self) -> Result<&'a str> {
+        self.joined
+            .or_else(|| self.rest.next().copied())
+            .ok_or_else(|| error!("the flag `{}` needs a value", self.word))
+    }
+
+    fn is_true(&mut self) -> Result<bool> {
+        Ok(matches!(self.operand()?, "true" | "1"))
+    }
+
+    /// nvcc parts lists at commas.
+    fn list(&mut self) -> Result<impl Iterator<Item = String> + use<'a>> {
+        Ok(self.operand()?.split([',', ' ']).filter(|item| !item.is_empty()).map(str::to_owned))
+    }
+}
+
+impl Options {
+    pub(super) fn take_flags(&mut self, words: &[&str], compiler: Compiler) -> Result<()> {
+        let mut rest = words.iter();
+        while let Some(&word) = rest.next() {
+            let body = word.strip_prefix('-').map_or("", |body| body.strip_prefix('-').unwrap_or(body));
+            let (name, joined) = body.split_once('=').map_or((body, None), |(name, operand)| (name, Some(operand)));
+            let mut flag = Flag { word, name, joined, rest: &mut rest };
+            if MANAGED.contains(&name) {
+                bail!(
+                    "the flag `{word}` cannot be used: kdump chooses the outputs, and keeps every stage for `cargo kdump show`"
+                );
+            }
+            if word.is_empty()
+                || self.take_option(&mut flag, compiler)?
+                || (compiler == Compiler::Clang && self.translate(&mut flag)?)
+            {
+                continue;
+            }
+            self.flags.push(word.to_owned());
+            if joined.is_none() && FORWARDING.contains(&name) {
+                self.flags.push(flag.operand()?.to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a flag that stands for one of our options, and says whether it was one.
+    fn take_option(&mut self, flag: &mut Flag<'_, '_>, compiler: Compiler) -> Result<bool> {
+        let mut add_paths = |kind, operand: &str| {
+            let paths = operand.split(|c| c == ',' && compiler == Compiler::Nvcc);
+            self.paths.extend(paths.map(|path| (kind, path.to_owned())));
+        };
+        match flag.name {
+            "I" | "include-path" | "include-directory" => add_paths(PathFlag::Include, flag.operand()?),
+            "isystem" | "system-include" => add_paths(PathFlag::SystemInclude, flag.operand()?),
+            "include" | "pre-include" => add_paths(PathFlag::ForcedInclude, flag.operand()?),
+            _ if flag.word.starts_with("-I") => add_paths(PathFlag::Include, &flag.word[2..]),
+            _ if flag.word.starts_with("-isystem/") => add_paths(PathFlag::SystemInclude, &flag.word[8..]),
+            "arch" | "gpu-architecture" | "cuda-gpu-arch" | "offload-arch" => {
+                self.arch_lists.push(flag.operand()?.to_owned())
+            }
+            "gencode" | "generate-code" => self.arch_lists.push(archs_of_gencode(flag.operand()?)),
+            "std" => self.standard = Some(flag.operand()?.to_owned()),
+            "use_fast_math" => self.fast_math = true,
+            "maxrregcount" => self.set_max_registers(flag.operand()?)?,
+            "G" | "device-debug" | "cuda-noopt-device-debug" => self.device_debug = true,
+            "dc" | "device-c" | "fgpu-rdc" => self.relocatable = true,
+            "rdc" | "relocatable-device-code" => self.relocatable = flag.is_true()?,
+            "cudart" => self.runtime = Some(Runtime::choose("cudart", flag.operand()?)?),
+            "lineinfo" | "generate-line-info" | "gline-tables-only" => {}
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Gives clang the equivalent of a flag of nvcc's, and says whether it was one.
+    fn translate(&mut self, flag: &mut Flag<'_, '_>) -> Result<bool> {
+        let name = flag.name;
+        let equivalent: &[&str] = match name {
+            _ if NEEDLESS.contains(&name) => &[],
+            _ if NEEDLESS_WITH_OPERAND.contains(&name) => flag.operand().map(|_| &[])?,
+            "default-stream" if flag.operand()? == "per-thread" => &["-fgpu-default-stream=per-thread"],
+            "fmad" if !flag.is_true()? => &["-ffp-contract=off"],
+            "ftz" if flag.is_true()? => &["-fgpu-flush-denormals-to-zero"],
+            "prec-div" if !flag.is_true()? => &["-mllvm", "-nvptx-prec-divf32=1"],
+            "prec-sqrt" if !flag.is_true()? => &["-mllvm", "-nvptx-prec-sqrtf32=0"],
+            "default-stream" | "fmad" | "ftz" | "prec-div" | "prec-sqrt" => &[],
+            // With a list of kinds after it, this is nvcc's flag; alone, or as `-Werror=name`, it is clang's.
+            "Werror" if flag.joined.or(flag.rest.as_slice().first().copied()) == Some("all-warnings") => {
+                flag.operand().map(|_| &["-Werror"])?
+            }
+            "disable-warnings" => &["-w"],
+            "Xptxas" | "ptxas-options" | "Xcuda-ptxas" => {
+                self.ptxas_flags.extend(flag.list()?);
+                &[]
+            }
+            "Xcompiler" | "compiler-options" => {
+                for item in flag.list()? {
+                    // nvcc preprocesses device code with the host compiler too.
+                    let for_both = ["-D", "-U", "-I"].iter().any(|prefix| item.starts_with(prefix));
+                    if for_both { self.flags.push(item) } else { self.host_flags.push(item) }
+                }
+                &[]
+            }
+            _ => return Ok(false),
+        };
+        self.flags.extend(equivalent.iter().map(|&word| word.to_owned()));
+        Ok(true)
+    }
+}
+
+/// The architectures in `arch=compute_80,code=[sm_86,compute_80]`, as a list that kdump reads.
+fn archs_of_gencode(operand: &str) -> String {
+    let codes = operand.split_once("code=").map_or(operand, |(_, codes)| codes);
+    let codes = codes.split(|c| ",[]\"\\".contains(c)).filter(|code| !code.is_empty() && !code.starts_with("arch="));
+    codes.map(|code| if code.starts_with("compute_") { format!("{code}+PTX ") } else { format!("{code} ") }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn options(flags: &str, compiler: Compiler) -> Result<Options> {
+        let mut options = Options::default();
+        options.take_flags(&flags.split(' ').collect::<Vec<_>>(), compiler)?;
+        Ok(options)
+    }
+
+    #[test]
+    fn paths_and_known_options_are_taken_out() {
+        let flags = "-Ia=b,c -isystem d --pre-include=e.h -Xcompiler -Ikept -std c++20 -gencode arch=compute_80,code=[sm_86,compute_80] -DX";
+        let options = options(flags, Compiler::Nvcc).unwrap();
+        let paths: Vec<_> = options.paths.iter().map(|(flag, path)| format!("{flag} {path}")).collect();
+        assert_eq!(paths, ["-I a=b", "-I c", "-isystem d", "-include e.h"]);
+        assert_eq!(options.flags, ["-Xcompiler", "-Ikept", "-DX"]);
+        assert_eq!(
+            (options.standard.unwrap(), options.arch_lists),
+            ("c++20".into(), vec!["sm_86 compute_80+PTX ".into()])
+        );
+    }
+
+    #[test]
+    fn nvcc_s_flags_are_translated_for_clang() {
+        let flags = "--expt-relaxed-constexpr --fmad=false -ftz false -Xptxas -v,-O2 -Xcompiler=-fPIC,-DH -t 2 -Werror all-warnings -Werror=vla -O2";
+        let options = options(flags, Compiler::Clang).unwrap();
+        assert_eq!(options.flags, ["-ffp-contract=off", "-DH", "-Werror", "-Werror=vla", "-O2"]);
+        assert_eq!((options.ptxas_flags, options.host_flags), (vec!["-v".into(), "-O2".into()], vec!["-fPIC".into()]));
+    }
+
+    #[test]
+    fn flags_that_fight_kdump_or_lack_a_value_are_refused() {
+        for flags in ["-o x", "--ptx", "-I", "-Xptxas", "-maxrregcount=many"] {
+            assert!(options(flags, Compiler::Nvcc).is_err(), "{flags}");
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The steps after PTX, which all routes share: cubin, SASS and fatbin.
+
+use std::path::PathBuf;
+
+use super::{Planner, words};
+use crate::arch::Arch;
+use crate::step::{Action, Output};
+use crate::{Result, Stage};
+
+pub fn ptx_file(arch: Arch) -> String {
+    format!("{arch}.ptx")
+}
+
+fn cubin_file(arch: Arch) -> String {
+    format!("{arch}.cubin")
+}
+
+pub const FATBIN_FILE: &str = "unit.fatbin";
+
+impl Planner<'_, '_> {
+    fn toolkit_program(&self, name: &str) -> PathBuf {
+        self.prober.toolkit_program(self.toolchain.toolkit(), name).unwrap_or_else(|| name.into())
+    }
+
+    /// Assembles PTX the way that clang's driver would.
+    pub(super) fn plan_cubin(&mut self, arch: Arch, opt_level: &str) -> Result<()> {
+        let options = &self.plan.options;
+        let mut args = words!["-m64", "--gpu-name", arch];
+        args.extend(match options.device_debug {
+            true => words!["-g", "--dont-merge-basicblocks", "--return-at-end"],
+            false => words![opt_level, "-lineinfo"],
+        });
+        args.extend(options.relocatable.then(|| "-c".into()));
+        args.extend(options.max_registers.map(|limit| format!("-maxrregcount={limit}")));
+        args.extend(options.warnings_as_errors.then(|| "-Werror".into()));
+        args.extend(options.ptxas_flags.iter().cloned());
+        self.audit(&args);
+        args.extend(words![ptx_file(arch), "-o", cubin_file(arch)]);
+        let step = self.isolated_step(Action::Assemble, &arch.to_string(), &self.toolkit_program("ptxas"), args)?;
+        self.add(step, &[&ptx_file(arch)], [Output::new(&cubin_file(arch), Stage::Cubin)]);
+        Ok(())
+    }
+
+    /// The branch and file of each output of a stage that is planned so far.
+    fn planned(&self, stage: Stage) -> Vec<(String, String)> {
+        let outputs = self.plan.steps.iter().flat_map(|step| step.outputs.iter().map(move |output| (step, output)));
+        outputs
+            .filter(|(_, output)| output.stage == Some(stage))
+            .map(|(step, output)| (step.arch.clone(), output.file.clone()))
+            .collect()
+    }
+
+    /// Disassembles every cubin, with its source lines.
+    pub(super) fn plan_sass(&mut self) -> Result<()> {
+        for (arch, cubin) in self.planned(Stage::Cubin) {
+            let (args, sass) = (words!["--print-code", "--print-line-info-inline", cubin], format!("{arch}.sass"));
+            let mut step = self.isolated_step(Action::Disassemble, &arch, &self.toolkit_program("nvdisasm"), args)?;
+            step.command.stdout = Some(sass.clone());
+            self.add(step, &[&cubin], [Output::new(&sass, Stage::Sass)]);
+        }
+        Ok(())
+    }
+
+    /// Bundles every cubin, and PTX for newer GPUs.
+    pub(super) fn plan_fatbin(&mut self) -> Result<()> {
+        let archs = self.plan.archs.clone();
+        let (mut args, mut inputs) = (words!["-64", format!("--create={FATBIN_FILE}")], Vec::new());
+        for (stage, kind) in [(Stage::Cubin, "elf"), (Stage::Ptx, "ptx")] {
+            for (arch, (_, file)) in archs.iter().zip(self.planned(stage)) {
+                if stage == Stage::Cubin || arch.embeds_ptx(&archs) {
+                    args.push(format!("--image3=kind={kind},sm={},file={file}", arch.code()));
+                    inputs.push(file);
+                }
+            }
+        }
+        args.extend(self.plan.options.device_debug.then(|| "-g".into()));
+        let step = self.isolated_step(Action::Bundle, &Arch::join(&archs), &self.toolkit_program("fatbinary"), args)?;
+        self.add(
+            step,
+            &inputs.iter().map(String::as_str).collect::<Vec<_>>(),
+            [Output::new(FATBIN_FILE, Stage::Fatbin)],
+        );
+        Ok(())
+    }
+
+    /// Marks the unit uncacheable if these final arguments of a tool's call for that.
+    pub(super) fn audit(&mut self, words: &[String]) {
+        if self.plan.uncacheable.is_none() {
+            self.plan.uncacheable = super::audit::objection(words, self.prober.folder);
+        }
+    }
+}

@@ -1,0 +1,150 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use kdump_build::internal::{Arch, Caller, Compiler, Key, Request, Setting, Stage, build};
+use serde_json::json;
+
+use super::{Verdict, stage_parser};
+use crate::context::Context;
+use crate::progress::Progress;
+use crate::workspace::Workspace;
+
+/// Compile kernels without a build script
+///
+/// The current folder stands for the package, so `list`, `show` and the other commands find the units from here.
+#[derive(Args)]
+#[command(after_help = "Examples:
+  cargo kdump compile kernels --out ptx
+  cargo kdump compile gemm.cu --out build --arch 80,90 --emit cubin,sass -D TILE=32
+  cargo kdump compile gemm.cu --out ir --compiler clang --emit opt-ir -- -std=c++20")]
+pub struct Compile {
+    /// Source files, or folders that hold them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<String>,
+    /// The folder for the results, which are named UNIT.ARCH.ENDING
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Architectures, such as sm_80, 8.6, "80,90a" or native [default: as for a build script]
+    #[arg(long, value_parser = parse_archs)]
+    arch: Vec<String>,
+    /// nvcc or clang [default: nvcc if there is one]
+    #[arg(long, value_parser = |name: &str| Compiler::choose("the compiler", name))]
+    compiler: Option<Compiler>,
+    /// The stages to write
+    #[arg(long, value_name = "STAGE", value_delimiter = ',', default_value = "ptx")]
+    #[arg(value_parser = stage_parser(|stage| !matches!(stage, Stage::Source | Stage::Log)))]
+    emit: Vec<Stage>,
+    /// Search this folder for headers
+    #[arg(short = 'I', long = "include", value_name = "DIR")]
+    includes: Vec<String>,
+    /// Define a macro
+    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+    /// Leave out the sources that match this pattern
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// How many compilers may run at once [default: one for each CPU]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
+    /// Strip the line tables from the results; the cache keeps them
+    #[arg(long)]
+    no_line_tables: bool,
+    /// Name files by absolute paths in the results' line tables, for profilers
+    #[arg(long, conflicts_with = "no_line_tables")]
+    absolute_paths: bool,
+    /// The newest PTX version allowed, for older drivers
+    #[arg(long, value_name = "VERSION")]
+    max_ptx_version: Option<String>,
+    /// Flags for the compiler; nvcc's common ones are translated for clang
+    #[arg(last = true, value_name = "FLAGS")]
+    flags: Vec<String>,
+}
+
+fn parse_archs(list: &str) -> kdump_build::Result<String> {
+    // Whether there is a GPU for `native` is not a matter of usage.
+    Arch::parse_list(&[list], || Arch::parse("80").map(|arch| vec![arch])).map(|_| list.to_owned())
+}
+
+impl Compile {
+    pub fn run(self, context: &Context) -> Result<Verdict> {
+        // Options beat variables, which beat a build script's settings.
+        let mut environment = context.environment.clone();
+        let archs = (!self.arch.is_empty()).then(|| self.arch.join(","));
+        let chosen = [
+            ("KDUMP_ARCH", archs),
+            ("KDUMP_COMPILER", self.compiler.map(|name| name.to_string())),
+            ("KDUMP_JOBS", self.jobs.map(|jobs| jobs.to_string())),
+        ];
+        chosen
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
+            .for_each(|(name, value)| environment.set(name, value));
+
+        let progress = Progress::new(context.terminal);
+        let report = build(&self.request(context), &environment, &|event| progress.show(event))?;
+        progress.finish();
+        let failed = report.units.iter().find(|built| built.unit.failure.is_some());
+        if let Some(built) = failed {
+            context
+                .terminal
+                .note(&format!("the commands and the stages that were reached: {}", built.unit.log_command()));
+        }
+        if context.global.json {
+            let unit = |built: &kdump_build::internal::Built| {
+                let files = built.deliveries.iter().map(|file| json!({ "stage": file.stage.name(), "arch": file.arch, "path": file.path.to_string_lossy() }));
+                json!({
+                    "id": built.unit.id.to_string(),
+                    "name": built.unit.name,
+                    "outcome": built.listed.outcome.name(),
+                    "millis": built.listed.millis,
+                    "messages": built.messages,
+                    "failure": built.unit.failure,
+                    "uncacheable": built.unit.uncacheable,
+                    "files": files.collect::<Vec<_>>(),
+                })
+            };
+            context.terminal.json(
+                &json!({ "success": failed.is_none(), "units": report.units.iter().map(unit).collect::<Vec<_>>() }),
+            )?;
+        }
+        Ok(Verdict::good_if(failed.is_none()))
+    }
+
+    fn request(&self, context: &Context) -> Request {
+        let root = context.folder.clone();
+        let source = |path: &String| Setting::new(if root.join(path).is_dir() { Key::Dir } else { Key::File }, path);
+        let mut settings: Vec<_> = self.paths.iter().map(source).collect();
+        let lists = [
+            (Key::Exclude, &self.exclude),
+            (Key::Include, &self.includes),
+            (Key::Define, &self.defines),
+            (Key::Flag, &self.flags),
+        ];
+        settings.extend(
+            lists.into_iter().flat_map(|(key, values)| values.iter().map(move |value| Setting::new(key, value))),
+        );
+        settings.extend([
+            Setting::new(Key::LineTables, !self.no_line_tables),
+            Setting::new(Key::AbsolutePaths, self.absolute_paths),
+        ]);
+        settings.extend(self.max_ptx_version.iter().map(|version| Setting::new(Key::MaxPtx, version)));
+
+        let workspace = root.join("Cargo.toml").is_file().then(|| Workspace::read(context).ok()).flatten();
+        let member = workspace.and_then(|workspace| workspace.members.into_iter().find(|member| member.root == root));
+        let folder_name =
+            || (root.file_name().unwrap_or(root.as_os_str()).to_string_lossy().into_owned(), String::new());
+        let (package, version) = member.map_or_else(folder_name, |member| (member.name, member.version));
+        let out_dir = root.join(&self.out).components().collect();
+        Request {
+            caller: Caller::Command,
+            package,
+            version,
+            root,
+            out_dir,
+            name: self.paths.join(" "),
+            settings,
+            emit: self.emit.clone(),
+        }
+    }
+}

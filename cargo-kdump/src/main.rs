@@ -1,0 +1,19 @@
+//! `cargo kdump`: builds kernels, and shows what they became.
+
+mod catalog;
+mod cli;
+mod commands;
+mod context;
+mod explain;
+mod progress;
+mod select;
+mod stages;
+mod staleness;
+mod summary;
+mod terminal;
+mod view;
+mod workspace;
+
+fn main() -> std::process::ExitCode {
+    cli::run()
+}

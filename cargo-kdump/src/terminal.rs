@@ -1,0 +1,92 @@
+//! Output. Reports go to standard output; progress, notes and errors go to standard error, in Cargo's style.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use anstyle::Style;
+use clap::ColorChoice;
+use clap_cargo::style;
+use kdump_build::internal::printable;
+use serde::Serialize;
+
+use crate::cli::Global;
+
+/// The version of every JSON report. Fields may be added without changing it.
+const JSON_FORMAT: u32 = 1;
+
+#[derive(Clone, Copy)]
+pub struct Terminal {
+    quiet: bool,
+    pub verbose: bool,
+}
+
+impl Terminal {
+    pub fn new(global: &Global) -> Self {
+        let from_cargo = || std::env::var("CARGO_TERM_COLOR").ok()?.parse().ok();
+        match global.color.or_else(from_cargo) {
+            Some(ColorChoice::Always) => anstream::ColorChoice::Always.write_global(),
+            Some(ColorChoice::Never) => anstream::ColorChoice::Never.write_global(),
+            _ => {}
+        }
+        Self { quiet: global.quiet, verbose: global.verbose > 0 }
+    }
+
+    pub fn shows_progress(&self) -> bool {
+        !self.quiet && io::stderr().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb")
+    }
+
+    pub fn has_colour(&self) -> bool {
+        anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never
+    }
+
+    /// A line like Cargo's `   Compiling …`.
+    pub fn status(&self, verb: &str, text: &str) {
+        if !self.quiet {
+            say(style::HEADER, &format!("{verb:>12}"), " ", text);
+        }
+    }
+
+    pub fn note(&self, text: &str) {
+        if !self.quiet {
+            say(style::NOTE, "note", ": ", text);
+        }
+    }
+
+    pub fn warning(&self, text: &str) {
+        say(style::WARN, "warning", ": ", text);
+    }
+
+    pub fn error(&self, text: &str) {
+        say(style::ERROR, "error", ": ", text);
+    }
+
+    /// A compiler's own words.
+    pub fn quote(&self, text: &str) {
+        say(Style::new(), "", "", text);
+    }
+
+    /// Prints a report for people. Names in it must have been made [printable].
+    pub fn report(&self, text: &str) -> io::Result<()> {
+        anstream::stdout().lock().write_all(text.as_bytes())
+    }
+
+    pub fn json(&self, report: &impl Serialize) -> io::Result<()> {
+        write_json(BufWriter::new(io::stdout().lock()), report)
+    }
+}
+
+pub fn write_json(mut writer: impl Write, report: &impl Serialize) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Versioned<T> {
+        format: u32,
+        #[serde(flatten)]
+        report: T,
+    }
+    serde_json::to_writer_pretty(&mut writer, &Versioned { format: JSON_FORMAT, report })?;
+    writer.write_all(b"\n").and_then(|()| writer.flush())
+}
+
+fn say(style: Style, lead: &str, gap: &str, text: &str) {
+    let line = format!("{style}{lead}{style:#}{gap}{}\n", printable(text.trim_end()));
+    // With standard error closed, there is nobody to tell.
+    let _ = anstream::stderr().write_all(line.as_bytes());
+}

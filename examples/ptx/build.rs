@@ -1,0 +1,3 @@
+fn main() -> kdump_build::Result<()> {
+    kdump_build::Build::new().dir("kernels").include("include").define("TILE", "16").compile("kernels")
+}
