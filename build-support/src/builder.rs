@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::engine::write_if_changed;
 use crate::environment::Environment;
 use crate::error::{bail, utf8};
-use crate::request::{Caller, Key, Request, Setting, file_safe};
+use crate::request::{Caller, Compiler, Key, Options, Request, Setting, file_safe};
+use crate::toolchain::Prober;
 use crate::{Error, Result, Stage, cargo};
 
 /// Describes a set of kernels, and compiles them from a build script.
@@ -201,6 +202,15 @@ impl Build {
     /// the CUDA runtime and the C++ library.
     pub fn compile_lib(&self, name: &str) -> Result<()> {
         self.run(name, vec![Stage::Object])
+    }
+
+    /// The lowest architecture that a compile would be for, as a number: 86 for `sm_86`.
+    ///
+    /// This lets a build script choose sources or macros by it. Those of [`arch_for`](Self::arch_for) do not count.
+    pub fn lowest_arch(&self) -> Result<u32> {
+        let environment = Environment::capture();
+        let options = Options::for_all(&self.settings, Compiler::Nvcc)?;
+        Ok(options.archs(&environment, || Prober::new(&environment, Path::new(".")).gpus())?[0].number)
     }
 
     fn run(&self, name: &str, emit: Vec<Stage>) -> Result<()> {

@@ -129,6 +129,10 @@ impl Layout {
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(&self.root).at("create", &self.root)?;
 
+        for folder in Kind::ALL.map(|kind| self.place(kind.folder())) {
+            self.make_folder(&folder).at("create", &folder)?;
+        }
+
         // A tag beside someone's own files would hide them from backups.
         let foreign = |path: &PathBuf| ![VERSION, TAG_FILE, "lost+found"].iter().any(|name| path.ends_with(name));
         let tag =

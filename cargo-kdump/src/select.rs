@@ -1,6 +1,6 @@
 //! Choosing units and kernels: by scope, then by selector.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -260,8 +260,14 @@ impl Scope {
 /// The units of these builds, the newest build first. Where two runs compiled a source alike, the newer one counts.
 pub fn latest_entries(builds: Vec<BuildRecord>, store: &Store) -> Vec<Entry> {
     let (mut entries, mut first_runs) = (Vec::<Entry>::new(), HashMap::new());
+    let mut newest = HashMap::new();
     for build in builds.into_iter().map(Arc::new) {
-        for listed in &build.units {
+        // A source that a later compile of the same paths did not find is gone.
+        let current = newest
+            .entry((build.request.root.clone(), build.request.name.clone(), build.request.caller))
+            .or_insert_with(|| build.clone());
+        let current: HashSet<_> = current.units.iter().map(|listed| &listed.name).collect();
+        for listed in build.units.iter().filter(|listed| current.contains(&listed.name)) {
             let Some(unit) = Unit::load(store, listed.id) else { continue };
             let place = (listed.roots.locate(&unit.source), unit.compiler, unit.archs.clone());
             let (process, ids) = first_runs.entry(place).or_insert_with(|| (build.process.clone(), Vec::new()));

@@ -75,8 +75,7 @@ pub fn archive_and_link(request: &Request, report: &Report, environment: &Enviro
 }
 
 fn link_runtime(request: &Request, report: &Report, target: &str) -> Result<()> {
-    let settings: Vec<_> = request.settings.iter().filter(|setting| setting.only.is_empty()).collect();
-    let runtime = Options::new(&settings, report.toolchain.compiler())?.runtime.unwrap_or(Runtime::Static);
+    let runtime = Options::for_all(&request.settings, report.toolchain.compiler())?.runtime.unwrap_or(Runtime::Static);
     if runtime == Runtime::None {
         return Ok(());
     }

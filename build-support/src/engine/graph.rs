@@ -41,7 +41,12 @@ impl Session<'_> {
                 if ready.is_empty() {
                     break;
                 }
-                let perform = |&index: &usize| self.perform(&walk.job(plan, &plan.steps[index], title, expected_bytes));
+                let perform = |&index: &usize| {
+                    self.perform(&Job {
+                        may_retry: tries_left > 0,
+                        ..walk.job(plan, &plan.steps[index], title, expected_bytes)
+                    })
+                };
                 let round = in_parallel(&ready, ready.len(), perform)?;
                 let is_disturbed = round.iter().any(|done| done.disturbed);
                 ready.into_iter().zip(round).for_each(|(index, done)| walk.take(plan, index, done));
@@ -93,6 +98,7 @@ impl Walk {
             options_files: &plan.options_files,
             uncacheable: plan.uncacheable.clone().or(preprocessor.and_then(|run| run.uncacheable.clone())),
             expected_bytes,
+            may_retry: false,
         }
     }
 

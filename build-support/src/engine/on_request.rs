@@ -68,13 +68,12 @@ impl<'a> Reader<'a> {
                 unit.name
             );
         };
-        let step = self.with_tool(&recipe, unit)?;
         let mut inputs = Vec::new();
-        for file in &step.inputs {
+        for file in &recipe.step.inputs {
             inputs.push((file.as_str(), self.supply(unit, file, depth + 1)?));
         }
 
-        let roots = unit.roots.clone();
+        let (step, roots) = (self.with_tool(&recipe, unit)?, unit.roots.clone());
         let job = Job {
             step: &step,
             roots: &roots,
@@ -85,6 +84,7 @@ impl<'a> Reader<'a> {
             options_files: &[],
             uncacheable: unit.uncacheable.clone(),
             expected_bytes: 0,
+            may_retry: false,
         };
         let done = self.uninterrupted(|| self.session.perform(&job))?;
         if let Some(failure) = &done.run.failure {

@@ -28,6 +28,8 @@ pub struct Job<'a> {
     pub options_files: &'a [String],
     pub uncacheable: Option<String>,
     pub expected_bytes: u64,
+    /// Whether a disturbed run will be tried again, and so need not be kept.
+    pub may_retry: bool,
 }
 
 pub struct Done {
@@ -67,6 +69,9 @@ impl Session<'_> {
             done.run.failure =
                 Some("made other bytes than the cache holds for the same inputs (KDUMP_CACHE=verify)".into());
         }
+        if done.disturbed && job.may_retry {
+            return Ok(done);
+        }
         done.blobs.iter().for_each(|blob| self.cache.put_blob(blob));
         let is_candidate = job.step.action.is_preprocessor() && done.run.is_reusable();
         self.cache.put_record(
@@ -79,16 +84,15 @@ impl Session<'_> {
 
     /// The facts of a tool, under its files' names, since it is the same tool wherever it is installed.
     pub(super) fn tool_facts(&self, tool: &Tool) -> Vec<Fact> {
-        let fact = |file: &std::path::PathBuf| {
-            Fact::new(
-                Subject::Tool,
-                &file.file_name().unwrap_or_default().to_string_lossy(),
-                &self.look(Aspect::Content, file).value,
-            )
+        let fact = |(position, file): (usize, &std::path::PathBuf)| {
+            // A wrapper is often named like the program behind it.
+            let namesakes = tool.files[..position].iter().filter(|other| other.file_name() == file.file_name()).count();
+            let name = format!("{}{}", file.file_name().unwrap_or_default().display(), " (wrapped)".repeat(namesakes));
+            Fact::new(Subject::Tool, &name, &self.look(Aspect::Content, file).value)
         };
         let report =
             (!tool.report.is_empty()).then(|| Fact::new(Subject::Tool, "--version", Hash::of(tool.report.as_bytes())));
-        tool.files.iter().map(fact).chain(report).collect()
+        tool.files.iter().enumerate().map(fact).chain(report).collect()
     }
 
     /// All that is known of a step before it runs. For any but a preprocessor, that is its whole key.

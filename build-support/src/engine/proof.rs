@@ -120,6 +120,9 @@ impl Session<'_> {
             read.iter().flat_map(|file| searched.iter().filter_map(|folder| below(file, folder))).map(str::to_owned),
         );
 
+        // An include folder may itself be missing from a folder that is listed.
+        sought.extend(searched.iter().filter(|folder| !roots::is_system(folder)).map(|folder| roots::label(folder)));
+
         let parts: BTreeSet<&str> =
             sought.iter().flat_map(|name| name.split('/')).filter(|part| !["", ".", ".."].contains(part)).collect();
         let mut proof = Proof { sought: parts.into_iter().map(str::to_owned).collect(), ..Proof::default() };

@@ -134,6 +134,11 @@ impl Options {
         Ok(options)
     }
 
+    /// Folds the settings that hold for every source.
+    pub fn for_all(settings: &[Setting], compiler: Compiler) -> Result<Self> {
+        Self::new(&settings.iter().filter(|setting| setting.only.is_empty()).collect::<Vec<_>>(), compiler)
+    }
+
     pub(super) fn set_max_registers(&mut self, value: &str) -> Result<()> {
         self.max_registers = Some(number("the register limit", value, 1..=255)?);
         Ok(())

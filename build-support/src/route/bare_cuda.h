@@ -204,6 +204,42 @@ using ::abs, ::ceil, ::copysign, ::fabs, ::floor, ::fma, ::fmax, ::fmin, ::isfin
 using ::rint, ::round, ::sqrt, ::trunc;
 }
 
+// The rest of the math is in libdevice. Left to the C++ library, it would crash the back end or lose accuracy.
+#define KDUMP_LACKING(name, parameters)                                                                      \
+  __device__ float name##f parameters(float) __attribute__((unavailable("it needs the CUDA toolkit")));      \
+  __device__ float name parameters(float) __attribute__((unavailable("it needs the CUDA toolkit")));         \
+  __device__ double name parameters(double) __attribute__((unavailable("it needs the CUDA toolkit")));       \
+  namespace std { using ::name; }
+KDUMP_LACKING(acos, KDUMP_ONE)
+KDUMP_LACKING(acosh, KDUMP_ONE)
+KDUMP_LACKING(asin, KDUMP_ONE)
+KDUMP_LACKING(asinh, KDUMP_ONE)
+KDUMP_LACKING(atan, KDUMP_ONE)
+KDUMP_LACKING(atanh, KDUMP_ONE)
+KDUMP_LACKING(cbrt, KDUMP_ONE)
+KDUMP_LACKING(cos, KDUMP_ONE)
+KDUMP_LACKING(cosh, KDUMP_ONE)
+KDUMP_LACKING(erf, KDUMP_ONE)
+KDUMP_LACKING(erfc, KDUMP_ONE)
+KDUMP_LACKING(exp, KDUMP_ONE)
+KDUMP_LACKING(exp2, KDUMP_ONE)
+KDUMP_LACKING(expm1, KDUMP_ONE)
+KDUMP_LACKING(lgamma, KDUMP_ONE)
+KDUMP_LACKING(log, KDUMP_ONE)
+KDUMP_LACKING(log10, KDUMP_ONE)
+KDUMP_LACKING(log1p, KDUMP_ONE)
+KDUMP_LACKING(log2, KDUMP_ONE)
+KDUMP_LACKING(sin, KDUMP_ONE)
+KDUMP_LACKING(sinh, KDUMP_ONE)
+KDUMP_LACKING(tan, KDUMP_ONE)
+KDUMP_LACKING(tanh, KDUMP_ONE)
+KDUMP_LACKING(tgamma, KDUMP_ONE)
+KDUMP_LACKING(atan2, KDUMP_TWO)
+KDUMP_LACKING(fmod, KDUMP_TWO)
+KDUMP_LACKING(hypot, KDUMP_TWO)
+KDUMP_LACKING(pow, KDUMP_TWO)
+KDUMP_LACKING(remainder, KDUMP_TWO)
+
 // The driver supplies these.
 extern "C" {
 __device__ int printf(const char *format, ...);
@@ -234,6 +270,7 @@ extern "C" unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t sh
 #undef KDUMP_INLINE
 #undef KDUMP_INTEGER
 #undef KDUMP_INTEGER_ATOMICS
+#undef KDUMP_LACKING
 #undef KDUMP_MATH
 #undef KDUMP_ONE
 #undef KDUMP_ORDERED

@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Installs what the other scripts need, unless it is there already. Source it from the repository's root.
+
+LLVM=22
+TOOLS=$PWD/.tools
+CUDA_VERSION=13.2
+CUDA=$TOOLS/cuda-$CUDA_VERSION/nvidia/cu13
+CANDLE=$TOOLS/candle-kernels-0.11.1
+
+# Takes pairs of a program and the Debian package that has it.
+need_programs() {
+  local packages=() root=()
+  while (($#)); do
+    command -v "$1" >/dev/null || packages+=("$2")
+    shift 2
+  done
+  ((${#packages[@]})) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "Install these with your system's package manager, then run this again: ${packages[*]}" >&2
+    return 1
+  fi
+  ((EUID == 0)) || root=(sudo)
+  echo "Installing with ${root[*]:+sudo }apt-get: ${packages[*]}"
+  "${root[@]}" apt-get update -qq
+  "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
+}
+
+need_clang() {
+  need_programs "clang-$LLVM" "clang-$LLVM" "opt-$LLVM" "llvm-$LLVM" g++ g++
+}
+
+need_cuda() {
+  [[ -d $CUDA ]] && return
+  python3 -m pip --version >/dev/null 2>&1 || need_programs pip3 python3-pip
+  local folder=$TOOLS/cuda-$CUDA_VERSION wheels=(nvidia-curand==10.4.*) name
+  for name in cuda-nvcc nvvm cuda-crt cuda-runtime cuda-cccl cuda-nvdisasm cuda-cuobjdump; do
+    wheels+=("nvidia-$name==$CUDA_VERSION.*")
+  done
+  echo "Installing NVIDIA's CUDA $CUDA_VERSION wheels (about 550 MB) into $folder"
+  rm -rf "$folder" "$folder.partial"
+  python3 -m pip install --quiet --target "$folder.partial" "${wheels[@]}"
+  mv "$folder.partial" "$folder"
+}
+
+need_candle() {
+  [[ -d $CANDLE ]] && return
+  echo "Fetching the crate candle-kernels 0.11.1 into $CANDLE"
+  cargo info --quiet --registry crates-io candle-kernels@0.11.1 >/dev/null
+  local copies=("${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/candle-kernels-0.11.1)
+  mkdir -p "$TOOLS"
+  rm -rf "$CANDLE.partial"
+  cp -r "${copies[0]}" "$CANDLE.partial"
+  mv "$CANDLE.partial" "$CANDLE"
+}
+
+# Builds the command, and puts it on PATH. Its options go to `cargo build`.
+need_kdump() {
+  local profile=debug
+  [[ $* == *--release* ]] && profile=release
+  cargo build --locked --package cargo-kdump --target-dir target "$@"
+  PATH=$PWD/target/$profile:$PATH
+}

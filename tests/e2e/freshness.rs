@@ -1,0 +1,146 @@
+//! When Cargo runs the build script: after every change that matters, and never otherwise.
+
+use kdump_tests::{Crate, Route, files_in, kernel, on_both_routes, tools};
+
+on_both_routes!(
+    cargo_sees_every_kind_of_change,
+    the_package_root_and_missing_folders_on_the_include_path,
+    what_cargo_cannot_see_status_and_build_find,
+);
+
+fn value(number: u32) -> String {
+    format!("#define VALUE {number}\n")
+}
+
+#[track_caller]
+fn delivers(package: &Crate, text: &str) {
+    assert!(package.run().contains(text), "the program lacks {text}");
+    package.is_fresh();
+}
+
+fn cargo_sees_every_kind_of_change(route: Route) {
+    let script = r#"
+        build.dir("k").include("first").include("inc").include("../shared headers");
+        build.nvcc_flag("--options-file=flags.txt").clang_flag("@flags.txt").compile("kernels")"#;
+    let mut package = Crate::new(route, script, "A");
+    let optional = "#if __has_include(\"../extra.h\")\n#define EXTRA 100\n#else\n#define EXTRA 0\n#endif\n";
+    package.write("k/a.cu", format!("#include <outer.h>\n{optional}{}", kernel("a", "VALUE + MORE + EXTRA")));
+    package.write("inc/outer.h", "#include <v.h>\n").write("../shared headers/v.h", value(7001));
+    package.write("first/other.h", "").write("flags.txt", "-DMORE=0\n");
+    delivers(&package, "7001");
+
+    package.write("../shared headers/v.h", value(7002));
+    delivers(&package, "7002");
+    package.write("first/v.h", value(7003));
+    delivers(&package, "7003");
+    package.remove("first/v.h");
+    delivers(&package, "7002");
+    package.write("flags.txt", "-DMORE=10\n");
+    delivers(&package, "7012");
+    package.write("extra.h", "");
+    delivers(&package, "7112");
+    package.write("../linked.h", value(7004)).symlink("first/v.h", "../../linked.h");
+    delivers(&package, "7114");
+    package.write("../linked.h", value(7005));
+    delivers(&package, "7115");
+    package.set("KDUMP_ARCH", "8.6");
+    delivers(&package, ".target sm_86");
+    let delivered = package.run();
+    assert_eq!(
+        delivered.as_bytes(),
+        package.compile_cold("k -I first -I inc -I '../shared headers' -D MORE=10")["a.sm_86.ptx"]
+    );
+
+    package.write("k/b.cu", kernel("b", "1"));
+    package.run();
+    assert!(package.read(package.output("kernels.rs")).contains("const B:"));
+    package.remove("k/b.cu");
+    package.run();
+    assert!(!package.read(package.output("kernels.rs")).contains("const B:"));
+    assert!(!package.output("a.sm_86.ptx").with_file_name("b.sm_86.ptx").exists());
+
+    for (name, setting) in [("CPATH", ""), ("KDUMP_CACHE", "verify"), ("SOURCE_DATE_EPOCH", "1")] {
+        package.take_script_runs();
+        package.set(name, setting);
+        assert_eq!((package.run(), package.take_script_runs()), (delivered.clone(), 1), "{name}");
+    }
+}
+
+fn the_package_root_and_missing_folders_on_the_include_path(route: Route) {
+    let script =
+        r#"build.file("a.cu").include("not/yet").include(".").include(&out_dir).include("inc").compile("kernels")"#;
+    let mut package = Crate::new(route, script, "A");
+    let cache = package.root.join("cache-in-the-package");
+    package.set("KDUMP_CACHE_DIR", cache);
+    package.write("a.cu", format!("#include <sub/v.h>\n{}", kernel("a", "VALUE"))).write("inc/sub/v.h", value(7001));
+    delivers(&package, "7001");
+    package.write("notes.txt", "").write("target/more", "");
+    package.is_fresh();
+    package.kdump("status").succeeds();
+
+    package.write("sub/v.h", value(7002));
+    delivers(&package, "7002");
+    package.write("not/yet/sub/v.h", value(7003));
+    delivers(&package, "7003");
+}
+
+fn what_cargo_cannot_see_status_and_build_find(route: Route) {
+    let mut package = Crate::new(route, r#"build.dir("k").compile("kernels")"#, "A");
+    let generator = package.own_tools().join(if route == Route::Nvcc { "cuda/nvvm/bin/cicc" } else { "llvm/llc" });
+    package.write("k/a.cu", format!("#include \"v.h\"\n{}", kernel("a", "VALUE"))).write("k/v.h", value(7001));
+    package.write("k/b.cu", kernel("b", "1"));
+    package.run();
+    let stored = files_in(&package.cache());
+    package.kdump("status").succeeds().says("2 units; none is stale");
+
+    package.write_backdated("k/v.h", &value(7002));
+    package.is_fresh();
+    package.kdump("status").exits(1).says("a (demo): stale\n  file k/v.h changed").omits("b (demo)");
+    assert!(files_in(&package.cache()) == stored);
+    package.kdump("build").succeeds().says("1 from the cache, 1 compiled");
+    delivers(&package, "7002");
+    package.kdump("status").succeeds();
+
+    let backdate = format!("touch -d 2020-01-01 '{}'", generator.display());
+    tools::write_script(&generator, &format!("# Another version.\n{}", package.read(&generator)));
+    package.shell(&backdate).succeeds();
+    package.is_fresh();
+    let report = package.kdump("status --json").exits(1).json();
+    assert_eq!(report["units"][1]["differences"][0]["name"], package.code_generator());
+    package.kdump("build").succeeds().says("2 compiled");
+
+    package.kdump("clean b").succeeds();
+    package.kdump("status").exits(1).says("b (demo): purged");
+    package.kdump("build").succeeds().says("1 from the cache, 1 compiled");
+    std::fs::remove_dir_all(package.cache()).unwrap();
+    package.kdump("build").succeeds().says("2 compiled");
+    package.is_fresh();
+}
+
+#[test]
+fn a_script_that_survives_a_failure_runs_again() {
+    let script = r#"println!("cargo:rustc-env=BUILT={}", build.dir("k").compile("optional").is_ok()); Ok(())"#;
+    let package = Crate::new(Route::Bare, script, "env!(\"BUILT\")");
+    package.write("k/a.cu", "#include \"../../later/missing.h\"\n");
+    assert_eq!(package.run(), "false");
+    package.write("../later/missing.h", "");
+    delivers(&package, "true");
+}
+
+#[test]
+fn headers_from_another_crate_are_tracked_and_shared_across_target_folders() {
+    let script = r#"build.file("a.cu").include(std::env::var("DEP_HEADERS_INCLUDE").unwrap()).compile("kernels")"#;
+    let package = Crate::new(Route::Bare, script, "A");
+    let copy = r#"std::fs::copy("v.h", out_dir.join("v.h"))?; println!("cargo:include={}", out_dir.display()); Ok(())"#;
+    package.add_dependency("headers", "headers", "links = \"headers\"", copy);
+    package.write("headers/v.h", value(7001)).write("a.cu", format!("#include <v.h>\n{}", kernel("a", "VALUE")));
+    delivers(&package, "7001");
+    package.write("headers/v.h", value(7002));
+    delivers(&package, "7002");
+
+    package.take_runs();
+    tools::copy(&package.root.join("target"), &package.root.join("second-target"));
+    package.cargo("clean -p demo -p headers --target-dir second-target").succeeds();
+    package.cargo("run --target-dir second-target").succeeds().says("7002");
+    assert_eq!(package.take_compiles(), 0);
+}

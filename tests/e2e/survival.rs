@@ -1,0 +1,230 @@
+//! The cache is never why a build fails.
+
+use std::fs;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::Child;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use kdump_tests::{Crate, Project, Ran, Route, files_in, kernel, on_both_routes, tools, wait_until};
+
+on_both_routes!(
+    eight_processes_compile_each_unit_once,
+    a_kill_at_any_moment,
+    ctrl_c_leaves_nothing_behind,
+    any_damaged_file_repairs_itself
+);
+
+fn project(route: Route) -> Project {
+    let project = Project::new(route);
+    project.write("k/a.cu", kernel("a", "7001")).write("k/b.cu", kernel("b", "7002"));
+    project
+}
+
+fn signal(process: i32, signal: i32) {
+    // SAFETY: sending a signal touches no memory.
+    unsafe { libc::kill(process, signal) };
+}
+
+/// Starts a command in a process group of its own, and waits until its code generator has started and hangs.
+fn start_and_hang(project: &Project, mut command: std::process::Command) -> Child {
+    let tool = project.code_generator();
+    project.hook(&format!("[ $tool$probing = {tool} ] && sh -c 'echo $$ >> ~/hanging; exec sleep 600'"));
+    let child = command.process_group(0).spawn().unwrap();
+    wait_until("a compiler hangs", || {
+        fs::read(project.outside("home/hanging")).is_ok_and(|text| text.ends_with(b"\n"))
+    });
+    child
+}
+
+fn is_all_gone(project: &Project) -> bool {
+    let is_alive =
+        |process: &str| fs::read_to_string(format!("/proc/{process}/stat")).is_ok_and(|stat| !stat.contains(") Z "));
+    !project.read(project.outside("home/hanging")).lines().any(is_alive)
+        && project.outside("tmp").read_dir().unwrap().next().is_none()
+}
+
+fn eight_processes_compile_each_unit_once(route: Route) {
+    let project = project(route);
+    let cold = project.compile_cold("k");
+    let checkouts: Vec<_> = (0..8).map(|number| project.checkout(&number.to_string())).collect();
+    std::thread::scope(|scope| {
+        for checkout in &checkouts {
+            scope.spawn(|| assert!(checkout.compile("k") == cold));
+        }
+    });
+    assert_eq!(project.take_compiles(), 2);
+    assert_eq!(project.kdump("stats --cache --json").json()["hits"], 14);
+}
+
+fn a_kill_at_any_moment(route: Route) {
+    let project = project(route);
+    let cold = project.compile_cold("k");
+    let mut holder = start_and_hang(&project, project.kdump_command("compile k --out o"));
+    project.hook("");
+    let waiter = project.kdump_command("compile k --out o").spawn().unwrap();
+    signal(-(holder.id() as i32), libc::SIGKILL);
+    holder.wait().unwrap();
+    Ran::from(waiter.wait_with_output().unwrap()).succeeds();
+
+    for millis in [100, 250, 400, 550, 700, 900, 1200] {
+        fs::remove_dir_all(project.cache()).unwrap();
+        let mut child = project.kdump_command("compile k --out o").process_group(0).spawn().unwrap();
+        std::thread::sleep(Duration::from_millis(millis));
+        signal(-(child.id() as i32), libc::SIGKILL);
+        child.wait().unwrap();
+        assert!(project.compile("k") == cold);
+        project.kdump("verify").succeeds();
+    }
+    project.write("k/c.cu", kernel("c", "1")).compile("k");
+    assert!(files_in(&project.outside("tmp")).values().all(Vec::is_empty), "a killed build's scratch files stayed");
+}
+
+fn ctrl_c_leaves_nothing_behind(route: Route) {
+    // A terminal signals the whole group; `kill` signals one process.
+    for (sign, number) in [(-1, libc::SIGINT), (1, libc::SIGINT), (1, libc::SIGTERM)] {
+        let project = project(route);
+        let mut child = start_and_hang(&project, project.kdump_command("compile k --out o -j 1"));
+        signal(sign * child.id() as i32, number);
+        assert_eq!(child.wait().unwrap().signal(), Some(number));
+        wait_until("all is gone", || is_all_gone(&project));
+        assert!(
+            files_in(&project.cache())
+                .keys()
+                .all(|file| ["tmp", "locks", "leases"].iter().all(|folder| !file.contains(folder)))
+        );
+    }
+}
+
+#[test]
+fn ctrl_c_reaches_through_cargo() {
+    let package = Crate::new(Route::Bare, r#"build.dir("k").compile("kernels")"#, "A");
+    package.write("k/a.cu", kernel("a", "7001"));
+    let mut child = start_and_hang(&package, package.kdump_command("build"));
+    signal(-(child.id() as i32), libc::SIGINT);
+    child.wait().unwrap();
+    wait_until("all is gone", || is_all_gone(&package));
+    package.hook("");
+    assert!(package.run().contains("7001"));
+}
+
+fn any_damaged_file_repairs_itself(route: Route) {
+    let project = project(route).with_plain_tools();
+    let cold = project.compile("k/a.cu");
+    let files: Vec<_> = files_in(&project.cache()).into_iter().filter(|(file, _)| !file.contains("/builds/")).collect();
+    for (number, (file, content)) in files.iter().enumerate() {
+        let path = project.cache().join(file);
+        match number % 3 {
+            _ if content.is_empty() => fs::remove_file(&path),
+            0 => fs::write(&path, &content[..content.len() / 2]),
+            1 => fs::write(&path, [&content[..content.len() / 2], b"?", &content[content.len() / 2 + 1..]].concat()),
+            _ => fs::remove_file(&path),
+        }
+        .unwrap();
+        project.kdump("compile k/a.cu --out o").succeeds().omits("warning");
+        assert!(files_in(&project.root.join("o")) == cold, "after damage to {file}");
+        project.kdump("verify").succeeds();
+    }
+    project.kdump("extract --out stages").succeeds().omits("warning");
+}
+
+#[test]
+fn purging_in_a_loop_harms_neither_builds_nor_extracts() {
+    let project = project(Route::Bare);
+    let cold = project.compile("k");
+    let done = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                project.kdump("clean --all").succeeds();
+            }
+        });
+        let work = scope.spawn(|| {
+            for _ in 0..8 {
+                project.kdump("compile k --out o").succeeds().omits("warning");
+                assert!(files_in(&project.root.join("o")) == cold);
+                let extract = project.kdump("extract --out x --stage ptx,opt-ir");
+                if extract.code == Some(0) {
+                    assert!(
+                        files_in(&project.root.join("x"))
+                            .iter()
+                            .all(|(file, bytes)| cold.get(file).is_none_or(|cold| cold == bytes))
+                    );
+                } else {
+                    extract.exits(1).says("cargo kdump build");
+                }
+            }
+        });
+        let result = work.join();
+        done.store(true, Ordering::Relaxed);
+        result.unwrap();
+    });
+}
+
+#[test]
+fn a_purge_takes_nothing_from_under_a_build_or_an_extract() {
+    let project = project(Route::Clang);
+    let pause = |tool: &str| {
+        let _ = fs::remove_file(project.outside("home/paused"));
+        project.hook(&format!(
+            "[ $tool$probing = {tool} ] && {{ touch ~/paused; while [ -s ~/hook ]; do sleep 0.02; done; }}"
+        ));
+    };
+    for (tool, line) in [("llc", "compile k --out o"), ("ptxas", "extract --out x")] {
+        pause(tool);
+        let child = project.kdump_command(line).spawn().unwrap();
+        wait_until("it is paused", || project.outside("home/paused").exists());
+        project.kdump("clean --all").succeeds().says("Removed 0 units");
+        project.hook("");
+        Ran::from(child.wait_with_output().unwrap()).succeeds().omits("warning");
+        project.kdump("verify").succeeds();
+    }
+    assert!(project.read("x/b.sm_80.sass").contains("EXIT"));
+}
+
+#[test]
+fn a_troubled_cache_costs_one_warning() {
+    let mut project = project(Route::Bare);
+    let cold = project.compile_cold("k");
+    let builds = |project: &Project, warning: &str| {
+        let _ = fs::remove_dir_all(project.root.join("o"));
+        project.kdump("compile k --out o").succeeds().says_once("warning").says(warning);
+        assert!(files_in(&project.root.join("o")) == cold);
+    };
+
+    let faulty = project.with("LD_PRELOAD", tools::built().join("libkdump_faults.so"));
+    for room in [0, 1, 5, 14, 20] {
+        builds(&faulty.with("FAULT", format!("full:{room}")), "No space left on device");
+        project.kdump("verify").succeeds();
+        fs::remove_dir_all(project.cache()).unwrap();
+    }
+    builds(&faulty.with("FAULT", "no-locks"), "No locks available");
+    project.take_runs();
+    builds(&faulty.with("FAULT", "no-locks"), "No locks available");
+
+    project.shell("chmod -R a-w ../cache").succeeds();
+    builds(&project, "Permission denied");
+    assert_eq!(project.take_compiles(), 0);
+    project.kdump("show a --stage opt-ir").succeeds().says("7001");
+    assert_eq!(project.listed("--all", "name"), ["a", "b"]);
+    project.shell("chmod -R u+w ../cache; mkdir -m 555 ../read-only").succeeds();
+
+    builds(&project.with("KDUMP_CACHE_DIR", "k/a.cu"), "k/a.cu");
+    project.unset("KDUMP_CACHE_DIR").set("KDUMP_CLANG", tools::llvm_tool("clang"));
+    builds(&project.with("HOME", project.outside("read-only")), "Permission denied");
+    builds(&project.with("HOME", project.outside("missing")), "there is no home folder");
+    builds(project.clone().unset("HOME"), "there is no home folder");
+}
+
+#[test]
+fn the_default_cache_is_private_and_tagged_and_a_build_writes_nowhere_else() {
+    use std::os::unix::fs::PermissionsExt;
+    let mut project = project(Route::Nvcc).with_plain_tools();
+    project.unset("KDUMP_CACHE_DIR").kdump("compile k --out ../o").succeeds();
+    let cache = project.outside("home/.cache/kdump");
+    assert_eq!(cache.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert!(project.read(cache.join("CACHEDIR.TAG")).starts_with("Signature: 8a477f597d28d172789f06886806bc55"));
+    let others: Vec<_> =
+        files_in(&project.outside("")).into_keys().filter(|file| !file.starts_with("home/.cache/kdump/")).collect();
+    assert_eq!(others, ["o/a.sm_80.ptx", "o/b.sm_80.ptx", "project/k/a.cu", "project/k/b.cu"]);
+}

@@ -1,0 +1,41 @@
+//! Makes system calls on the files under `KDUMP_CACHE_DIR` fail as they do on troubled file systems.
+//!
+//! `FAULT=no-locks` fails every lock. `FAULT=full:N` fails every write after the first N.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+fn fault_on(descriptor: c_int) -> Option<String> {
+    let file = std::fs::read_link(format!("/proc/self/fd/{descriptor}")).ok()?;
+    std::env::var("FAULT")
+        .ok()
+        .filter(|_| std::env::var_os("KDUMP_CACHE_DIR").is_some_and(|cache| file.starts_with(cache)))
+}
+
+fn fail(code: c_int) -> c_int {
+    // SAFETY: the location is this thread's own `errno`.
+    unsafe { *libc::__errno_location() = code };
+    -1
+}
+
+/// # Safety
+/// As for the C library's `write`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn write(descriptor: c_int, bytes: *const c_void, length: usize) -> isize {
+    static WRITES: AtomicUsize = AtomicUsize::new(0);
+    let room = fault_on(descriptor).and_then(|fault| fault.strip_prefix("full:")?.parse().ok());
+    if room.is_some_and(|room: usize| WRITES.fetch_add(1, Ordering::Relaxed) >= room) {
+        return fail(libc::ENOSPC) as isize;
+    }
+    // SAFETY: the caller's arguments are passed on as they are.
+    unsafe { libc::syscall(libc::SYS_write, descriptor, bytes, length) as isize }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn flock(descriptor: c_int, operation: c_int) -> c_int {
+    if fault_on(descriptor).is_some_and(|fault| fault == "no-locks") {
+        return fail(libc::ENOLCK);
+    }
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::syscall(libc::SYS_flock, descriptor, operation) as c_int }
+}

@@ -1,0 +1,31 @@
+//! The harness of the end-to-end tests and the benchmark.
+//!
+//! Every project has its own home, cache and temporary folder. The compilers are the real ones, behind wrappers that
+//! note each run in that home, and let a test pause or break them.
+
+mod cargo;
+mod project;
+mod story;
+pub mod tools;
+
+pub use cargo::Crate;
+pub use project::{Files, Project, Ran, Route, files_in, kernel, wait_until};
+pub use story::Story;
+
+/// Makes a test for each CUDA route out of each function.
+#[macro_export]
+macro_rules! on_both_routes {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn nvcc() {
+                super::$name($crate::Route::Nvcc)
+            }
+
+            #[test]
+            fn clang() {
+                super::$name($crate::Route::Clang)
+            }
+        }
+    )*};
+}

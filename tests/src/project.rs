@@ -1,0 +1,301 @@
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kdump_build::internal::shell;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::tools;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    Nvcc,
+    Clang,
+    /// clang with no CUDA toolkit.
+    Bare,
+}
+
+/// File contents by relative path.
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+/// A source whose one kernel stores this value, on its second line.
+pub fn kernel(name: &str, value: &str) -> String {
+    format!("extern \"C\" __global__ void {name}(int *out) {{\n  out[threadIdx.x] = {value};\n}}\n")
+}
+
+pub fn files_in(folder: &Path) -> Files {
+    let files = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let named = |path: &Path| Some((path.strip_prefix(folder).ok()?.display().to_string(), fs::read(path).ok()?));
+    files.filter_map(|file| named(file.path())).collect()
+}
+
+/// Waits for another process. The limit only keeps a broken test from hanging.
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let since = Instant::now();
+    while !condition() {
+        assert!(since.elapsed() < Duration::from_secs(300), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// A folder of sources, on a machine of its own.
+#[derive(Clone)]
+pub struct Project {
+    machine: Arc<TempDir>,
+    pub root: PathBuf,
+    pub route: Route,
+    variables: BTreeMap<String, OsString>,
+}
+
+impl Project {
+    pub fn new(route: Route) -> Self {
+        let machine = tempfile::Builder::new()
+            .prefix("kdump-test-")
+            .tempdir_in(std::env::temp_dir().canonicalize().unwrap())
+            .unwrap();
+        let mut project =
+            Self { root: machine.path().join("project"), machine: machine.into(), route, variables: BTreeMap::new() };
+        ["project", "home", "tmp"].iter().for_each(|folder| fs::create_dir(project.outside(folder)).unwrap());
+
+        let home = PathBuf::from(std::env::var_os("HOME").unwrap_or_default());
+        for (name, default) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
+            project.set(name, std::env::var_os(name).unwrap_or(home.join(default).into()));
+        }
+        let rust = Path::new(env!("CARGO")).parent().unwrap();
+        let path = [&project.outside("bin"), tools::built(), rust, Path::new("/usr/bin"), Path::new("/bin")];
+        project.set("PATH", std::env::join_paths(path).unwrap()).set("CARGO_NET_OFFLINE", "true");
+        for (name, folder) in [("HOME", "home"), ("TMPDIR", "tmp"), ("KDUMP_CACHE_DIR", "cache")] {
+            project.set(name, project.outside(folder));
+        }
+        project
+            .set("KDUMP_COMPILER", if route == Route::Nvcc { "nvcc" } else { "clang" })
+            .set("CUDA_COMPUTE_CAP", "80");
+        project.use_tools(tools::watched());
+        project
+    }
+
+    fn use_tools(&mut self, folder: &Path) {
+        self.set("KDUMP_CLANG", folder.join("llvm/clang"));
+        self.set("CUDA_HOME", if self.route == Route::Bare { "none".into() } else { folder.join("cuda") });
+    }
+
+    /// Gives it watched tools that it may change, and returns their folder.
+    pub fn own_tools(&mut self) -> PathBuf {
+        let folder = self.outside("tools");
+        tools::make_watched(&folder);
+        self.use_tools(&folder);
+        folder
+    }
+
+    /// Takes the wrappers away.
+    pub fn with_plain_tools(mut self) -> Self {
+        self.set("KDUMP_CLANG", tools::llvm_tool("clang")).set("CUDA_HOME", tools::cuda());
+        self
+    }
+
+    /// Another checkout of its files, on the same machine.
+    pub fn checkout(&self, name: &str) -> Self {
+        tools::copy(&self.root, &self.outside(name));
+        Self { root: self.outside(name), ..self.clone() }
+    }
+
+    /// A place on its machine, outside the project.
+    pub fn outside(&self, name: &str) -> PathBuf {
+        self.machine.path().join(name)
+    }
+
+    pub fn cache(&self) -> PathBuf {
+        self.outside("cache")
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {
+        self.variables.insert(name.to_owned(), value.as_ref().to_owned());
+        self
+    }
+
+    pub fn unset(&mut self, name: &str) -> &mut Self {
+        self.variables.remove(name);
+        self
+    }
+
+    /// The same project with one more variable.
+    pub fn with(&self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.clone().set(name, value).clone()
+    }
+
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> &Self {
+        let path = self.root.join(path);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
+        self
+    }
+
+    /// Writes a file and gives it back its modification time.
+    pub fn write_backdated(&self, path: &str, content: &str) {
+        let time = self.root.join(path).metadata().unwrap().modified().unwrap();
+        self.write(path, content);
+        fs::File::options().write(true).open(self.root.join(path)).unwrap().set_modified(time).unwrap();
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        String::from_utf8_lossy(
+            &fs::read(self.root.join(&path)).unwrap_or_else(|_| panic!("no file {:?}", path.as_ref())),
+        )
+        .into_owned()
+    }
+
+    pub fn remove(&self, path: &str) {
+        fs::remove_file(self.root.join(path)).unwrap();
+    }
+
+    pub fn symlink(&self, path: &str, target: &str) {
+        let _ = fs::remove_file(self.root.join(path));
+        std::os::unix::fs::symlink(target, self.root.join(path)).unwrap();
+    }
+
+    /// Shell code for the wrappers to run before the real tool. It sees `$tool`, `$real`, `$probing` and the arguments.
+    pub fn hook(&self, code: &str) {
+        fs::write(self.outside("home/hook"), code).unwrap();
+    }
+
+    /// The wrapped tool that makes PTX.
+    pub fn code_generator(&self) -> &'static str {
+        if self.route == Route::Nvcc { "cicc" } else { "llc" }
+    }
+
+    /// The wrapped tools' runs since the last call, each with its arguments.
+    pub fn take_runs(&self) -> Vec<String> {
+        let log = fs::read(self.outside("home/runs")).unwrap_or_default();
+        let _ = fs::remove_file(self.outside("home/runs"));
+        String::from_utf8_lossy(&log).lines().map(str::to_owned).collect()
+    }
+
+    /// How often PTX was generated since the last call.
+    pub fn take_compiles(&self) -> usize {
+        let runs = self.take_runs();
+        let count = |tool: &str| runs.iter().filter(|run| run.split(' ').next() == Some(tool)).count();
+        count(self.code_generator())
+            .max(count("opt").saturating_sub(runs.iter().filter(|run| run.starts_with("opt -S")).count()))
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        const CAP_DAC_OVERRIDE: libc::c_ulong = 1;
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.variables).current_dir(&self.root).stdin(Stdio::null());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        // SAFETY: the closure makes system calls that take no pointers. They bind root by file permissions as other
+        // users are bound, and undo a shell's ignoring of Ctrl-C in background jobs.
+        unsafe {
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE);
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            });
+        }
+        command
+    }
+
+    /// `cargo kdump` with these arguments, in a shell's notation.
+    pub fn kdump_command(&self, line: &str) -> Command {
+        let mut command = self.command(tools::built().join("cargo-kdump"));
+        command.arg("kdump").args(shell::split(line).unwrap());
+        command
+    }
+
+    pub fn kdump(&self, line: &str) -> Ran {
+        self.kdump_command(line).output().unwrap().into()
+    }
+
+    pub fn shell(&self, script: &str) -> Ran {
+        self.command("bash").args(["-o", "pipefail", "-ec", script]).output().unwrap().into()
+    }
+
+    /// Compiles into an empty folder outside the project, and gives what was delivered.
+    pub fn compile(&self, arguments: &str) -> Files {
+        let out = tempfile::tempdir_in(self.machine.path()).unwrap();
+        self.kdump(&format!("compile --out {} {arguments}", out.path().display())).succeeds();
+        files_in(out.path())
+    }
+
+    /// The same with the cache off. Its runs are not counted.
+    pub fn compile_cold(&self, arguments: &str) -> Files {
+        let files = self.with("KDUMP_CACHE", "off").compile(arguments);
+        self.take_runs();
+        files
+    }
+
+    /// One field of each listed unit.
+    pub fn listed(&self, options: &str, field: &str) -> Vec<String> {
+        let listing = self.kdump(&format!("list --json {options}")).succeeds().json();
+        listing["units"].as_array().unwrap().iter().map(|unit| unit[field].as_str().unwrap().to_owned()).collect()
+    }
+}
+
+/// A finished command.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let ran = Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) };
+        assert!(!ran.stderr.contains("panicked"), "{}", ran.stderr);
+        ran
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        self.exits(0)
+    }
+
+    /// Either stream holds the text.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no `{text}` in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn omits(self, text: &str) -> Self {
+        assert!(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            "`{text}` is in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn says_once(self, text: &str) -> Self {
+        assert_eq!(self.stderr.matches(text).count(), 1, "`{text}` in:\n{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause} in:\n{}", self.stdout))
+    }
+}

@@ -1,0 +1,160 @@
+//! The real tools, and copies of them that tests can watch. A tool that is missing fails the test by name.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+fn require(path: PathBuf, what: &str) -> PathBuf {
+    path.canonicalize()
+        .unwrap_or_else(|_| panic!("{what} is missing at {}; scripts/test.sh installs it", path.display()))
+}
+
+/// The toolkit that `scripts/test.sh` installs, or the one that `KDUMP_TEST_CUDA_HOME` names.
+pub fn cuda() -> PathBuf {
+    let given = std::env::var_os("KDUMP_TEST_CUDA_HOME").map(PathBuf::from);
+    require(given.unwrap_or(repository().join(".tools/cuda-13.2/nvidia/cu13")), "the CUDA toolkit")
+}
+
+/// The folder of the toolkit's that clang takes.
+pub fn cuda_for_clang() -> PathBuf {
+    [cuda(), cuda().join("targets/x86_64-linux")].into_iter().find(|root| root.join("include/cuda.h").exists()).unwrap()
+}
+
+pub fn cuda_tool(name: &str) -> PathBuf {
+    require(cuda().join("bin").join(name), name)
+}
+
+pub fn llvm_tool(name: &str) -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let found = std::env::split_paths(&path).map(|folder| folder.join(format!("{name}-22"))).find(|tool| tool.exists());
+    require(found.unwrap_or(format!("{name}-22").into()), &format!("{name} of LLVM 22"))
+}
+
+pub fn candle() -> PathBuf {
+    require(repository().join(".tools/candle-kernels-0.11.1"), "the crate candle-kernels")
+}
+
+/// The folder of the profile that this program was built in. It holds `cargo-kdump` too.
+pub fn built() -> &'static Path {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    FOLDER.get_or_init(|| {
+        let program = std::env::current_exe().unwrap();
+        let folder = program.ancestors().find(|folder| folder.join("deps").is_dir()).unwrap();
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["build", "--quiet", "--workspace", "--target-dir"]).arg(folder.parent().unwrap());
+        cargo.args((!cfg!(debug_assertions)).then_some("--release")).current_dir(repository());
+        assert!(cargo.status().unwrap().success(), "cannot build cargo-kdump");
+        folder.to_owned()
+    })
+}
+
+/// Writes a script through another process. One that this process had open could not be run by its other threads.
+pub fn write_script(path: &Path, body: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "cat > \"$0.new\" && chmod +x \"$0.new\" && mv \"$0.new\" \"$0\""]).arg(path);
+    let mut shell = shell.stdin(Stdio::piped()).spawn().unwrap();
+    shell.stdin.take().unwrap().write_all(format!("#!/bin/sh\n{body}\n").as_bytes()).unwrap();
+    assert!(shell.wait().unwrap().success());
+}
+
+pub fn copy(from: &Path, to: &Path) {
+    assert!(Command::new("cp").arg("-a").arg(from).arg(to).status().unwrap().success());
+}
+
+/// A wrapper that logs each run that is no probe, and then sources the project's hook, if it has one.
+fn wrap(real: &Path, wrapper: &Path) {
+    let (tool, real) = (wrapper.file_name().unwrap().display(), real.display());
+    let body = format!(
+        "tool={tool} real='{real}' probing=\n\
+         case \" $* \" in *' --version '*|*' -### '*) probing=1 ;; *) printf '%s\\n' \"$tool $*\" >> \"$HOME/runs\" ;; esac\n\
+         [ -f \"$HOME/hook\" ] && . \"$HOME/hook\"\n\
+         exec \"$real\" \"$@\""
+    );
+    write_script(wrapper, &body);
+}
+
+/// Makes `cuda`, a toolkit whose cicc and ptxas are wrapped, and `llvm`, with wrappers of clang, opt and llc.
+pub fn make_watched(folder: &Path) {
+    let (root, real) = (folder.join("cuda"), cuda());
+    fs::create_dir_all(root.join("bin")).unwrap();
+    copy(&cuda_tool("nvcc"), &root.join("bin/nvcc"));
+    let profile = "TOP = $(_HERE_)/..\nCICC_PATH = $(TOP)/nvvm/bin\nNVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice\n\
+                   PATH += $(CICC_PATH):$(_HERE_):\nINCLUDES += \"-I$(TOP)/include\" $(_SPACE_)\n\
+                   SYSTEM_INCLUDES += \"-isystem\" \"$(TOP)/include/cccl\" $(_SPACE_)\nLIBRARIES =+ $(_SPACE_) \"-L$(TOP)/lib\"\n";
+    fs::write(root.join("bin/nvcc.profile"), profile).unwrap();
+    for part in ["bin/crt", "bin/cudafe++", "bin/fatbinary", "bin/nvdisasm", "bin/nvlink"] {
+        symlink(real.join(part), root.join(part)).unwrap();
+    }
+    for part in ["include", "lib"] {
+        symlink(cuda_for_clang().join(part), root.join(part)).unwrap();
+    }
+    wrap(&real.join("nvvm/bin/cicc"), &root.join("nvvm/bin/cicc"));
+    wrap(&cuda_tool("ptxas"), &root.join("bin/ptxas"));
+    copy(&real.join("nvvm/libdevice"), &root.join("nvvm/libdevice"));
+    for name in ["clang", "opt", "llc"] {
+        wrap(&llvm_tool(name), &folder.join("llvm").join(name));
+    }
+}
+
+/// The watched tools that all tests share.
+pub fn watched() -> &'static Path {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    FOLDER.get_or_init(|| {
+        // Named after all that it is made from, so that test processes can share it.
+        let recipe = format!("{} {} {}", include_str!("tools.rs"), cuda().display(), llvm_tool("clang").display());
+        let folder = built().join(format!("watched-{}", kdump_cache::Hash::of(recipe.as_bytes()).short()));
+        if !folder.exists() {
+            let fresh = tempfile::tempdir_in(built()).unwrap();
+            make_watched(fresh.path());
+            let _ = fs::rename(fresh.path(), &folder);
+        }
+        folder
+    })
+}
+
+/// Runs a tool that must succeed, and gives its output.
+pub fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|cause| panic!("cannot run {command:?}: {cause}"));
+    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+/// The instructions of a cubin, fatbin, object or archive with their encodings, under their kernels' names.
+pub fn sass_of(file: &Path) -> Vec<String> {
+    let text = output_of(Command::new(cuda_tool("cuobjdump")).arg("-sass").arg(file).env("PATH", cuda().join("bin")));
+    let lines = text.lines().map(str::trim).filter(|line| line.starts_with("/*") || line.starts_with("Function"));
+    let lines: Vec<_> = lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    assert!(!lines.is_empty(), "{} holds no machine code", file.display());
+    lines
+}
+
+/// What `ptxas -O3` makes of a PTX file for sm_80.
+pub fn assemble(ptx: &Path, flags: &[&str]) -> Vec<String> {
+    let cubin = ptx.with_extension("assembled");
+    output_of(Command::new(cuda_tool("ptxas")).args(["-O3", "-arch=sm_80"]).args(flags).arg(ptx).arg("-o").arg(&cubin));
+    sass_of(&cubin)
+}
+
+/// The vendor's compiler, ready to write PTX for sm_80 with no line tables.
+pub fn direct_compiler(route: crate::Route) -> Command {
+    if route == crate::Route::Nvcc {
+        let mut nvcc = Command::new(cuda_tool("nvcc"));
+        nvcc.args(["--ptx", "-arch=sm_80", "-O3", "-std=c++17", "--expt-relaxed-constexpr"]);
+        return nvcc;
+    }
+    let mut clang = Command::new(llvm_tool("clang"));
+    clang.args(["-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_80", "-S", "-O3", "-std=c++17"]);
+    clang
+        .arg(format!("--cuda-path={}", cuda_for_clang().display()))
+        .arg("-isystem")
+        .arg(cuda_for_clang().join("include/cccl"));
+    clang
+}
