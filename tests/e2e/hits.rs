@@ -9,6 +9,7 @@ on_both_routes!(
     a_toolkit_at_another_path,
     an_absolute_include_in_a_source_keeps_its_meaning,
     unchanged_outputs_are_not_rewritten,
+    a_folder_that_never_comes_to_rest,
     the_cache_modes,
 );
 
@@ -115,6 +116,17 @@ fn unchanged_outputs_are_not_rewritten(route: Route) {
     project.write("o/a.sm_80.ptx", "scribbled over");
     identity();
     assert_eq!(project.read("o/a.sm_80.ptx"), delivered);
+}
+
+fn a_folder_that_never_comes_to_rest(route: Route) {
+    let mut project = project(route);
+    let (litter, host) =
+        ("[ -z \"$probing\" ] && mktemp -p \"$HOME/../project/inc\" >/dev/null", project.outside("bin/my-g++"));
+    tools::write_script(&host, &format!("case \"$*\" in *' -MD '*) {litter} ;; esac; exec g++ \"$@\""));
+    project.set("NVCC_CCBIN", host).hook(litter);
+    let mut story = Story::begin(project, "k -I inc");
+    assert_eq!(story.listed("", "outcome"), ["compiled"]);
+    story.hits();
 }
 
 fn the_cache_modes(route: Route) {

@@ -7,6 +7,7 @@ use kdump_tests::{Crate, Project, Route, Story, on_both_routes, tools};
 on_both_routes!(
     a_program_links_and_calls_a_library,
     objects_are_the_same_from_any_checkout,
+    a_file_that_the_assembler_reads_is_never_stale,
     relocatable_device_code_is_linked
 );
 
@@ -88,6 +89,17 @@ fn objects_are_the_same_from_any_checkout(route: Route) {
     story.shell("readelf --sections o/a.sm_80.o").succeeds().says(".nv_fatbin").omits(".debug");
     story.shell("g++ -shared o/a.sm_80.o -o o/position-independent.so").succeeds();
     story.shell("mkdir work; cargo kdump show a --stage log | WORK=$PWD/work sh -e; test -s work/unit.o").succeeds();
+}
+
+fn a_file_that_the_assembler_reads_is_never_stale(route: Route) {
+    let project = Project::new(route);
+    let embedding =
+        format!("#ifndef __CUDA_ARCH__\nasm(\".incbin \\\"{}/data\\\"\");\n#endif\n", project.root.display());
+    project.write("a.cu", embedding + &kdump_tests::kernel("a", "1"));
+    for data in ["the first text", "the second text"] {
+        project.write("data", data).kdump("compile a.cu --out o --emit object").succeeds().says("is not cached");
+        assert!(project.read("o/a.sm_80.o").contains(data));
+    }
 }
 
 fn relocatable_device_code_is_linked(route: Route) {

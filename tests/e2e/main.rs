@@ -5,6 +5,7 @@ mod bounds;
 mod build_script;
 mod candle;
 mod commands;
+mod docs;
 mod examples;
 mod explaining;
 mod freshness;

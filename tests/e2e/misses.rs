@@ -25,6 +25,7 @@ on_both_routes!(
     another_libdevice,
     moved_lines,
     an_edit_during_a_compile,
+    a_header_that_appears_during_a_compile,
     the_clock,
     flags_that_cannot_be_accounted_for,
 );
@@ -362,6 +363,25 @@ fn an_edit_during_a_compile(route: Route) {
             story.write("k/v.h", value(number));
             story.rebuild();
             assert!(story.text().contains(&number.to_string()));
+        }
+    }
+}
+
+fn a_header_that_appears_during_a_compile(route: Route) {
+    let (create, remove) = ("touch k/optional.h", "rm k/optional.h");
+    for (before, after) in [(create, "true"), ("true", create), (create, remove)] {
+        // gcc does not list what `__has_include` found, so this source goes on to read it.
+        let read = if route == Route::Nvcc { "#include \"optional.h\"\n" } else { "" };
+        let mut project = project_with(
+            route,
+            &format!("#if __has_include(\"optional.h\")\n{read}{}#else\n{}#endif", value(7002), value(7001)),
+        );
+        meddle(&mut project, before, after);
+        let mut story = Story::begin(project, "k");
+        for (command, number) in [("rm -f k/optional.h", "7001"), (create, "7002")] {
+            story.shell(command).succeeds();
+            story.rebuild();
+            assert!(story.text().contains(number));
         }
     }
 }

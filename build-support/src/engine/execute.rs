@@ -1,17 +1,20 @@
 //! Running a step's tool in a scratch folder, and taking what it wrote into portable form.
 
+use std::collections::BTreeSet;
+
 use super::cache::Blob;
 use super::observer::Moment;
-use super::perform::{Done, Job};
-use super::proof::Trace;
+use super::perform::{Attempt, Done, Job};
+use super::proof::{self, Trace};
 use super::scratch::Scratch;
 use super::slots::Slot;
 use super::{Session, process};
+use crate::arch::HOST;
 use crate::error::{At, utf8};
 use crate::parse::{depfile, ir, preprocessed, ptx, search_list};
-use crate::record::Run;
+use crate::record::{Run, Subject};
 use crate::roots::{self, Roots};
-use crate::step::{DEPFILE, Output};
+use crate::step::{Action, DEPFILE, Output};
 use crate::{Result, Stage};
 
 const MESSAGES: &str = ".messages";
@@ -55,20 +58,32 @@ pub fn execute(session: &Session<'_>, job: &Job<'_>, mut run: Run, start: Moment
     if done.run.failure.is_none() {
         collect_outputs(job, &scratch, &roots, &mut done);
     }
+    let listed = scratch.read(DEPFILE).and_then(|rule| depfile::prerequisites(&String::from_utf8_lossy(&rule)));
+    let is_listed = listed.as_ref().is_some_and(|listed| !listed.is_empty());
+    // Even after a failure, the source is worth storing and comparing.
+    let read = [vec![roots.resolve(job.source)], listed.unwrap_or_default(), job.options_files.to_vec()].concat();
+    let has_succeeded = done.run.failure.is_none();
     if step.action.is_preprocessor() {
-        let read = scratch.read(DEPFILE).and_then(|rule| depfile::prerequisites(&String::from_utf8_lossy(&rule)));
-        if read.as_ref().is_none_or(Vec::is_empty) || searched.is_none() {
-            done.run.uncacheable =
-                done.run.failure.is_none().then(|| "the preprocessor did not list what it read".into());
+        if has_succeeded && (!is_listed || searched.is_none()) {
+            done.run.uncacheable = Some("the preprocessor did not list what it read".into());
         }
-        // Even after a failure, the source is worth storing and comparing.
-        let read = [vec![roots.resolve(job.source)], read.unwrap_or_default(), job.options_files.to_vec()].concat();
         let trace = Trace { read, searched: searched.unwrap_or_default(), args: &step.command.args };
         let proof = session.prove(&trace, &roots, start);
+        // A folder may never come to rest. That costs a run of the preprocessor next time, and nothing more.
+        let mut unsteady =
+            proof.unsteady.iter().filter(|fact| job.attempt == Attempt::First || !fact.subject.is_about_names());
+        if let Some(fact) = unsteady.next().filter(|_| has_succeeded || job.attempt != Attempt::Last) {
+            done.disturb(&roots::label(&fact.name));
+        }
         done.run.facts.extend(proof.facts);
         done.run.sought = proof.sought;
-        if let Some(name) = proof.unsteady.filter(|_| done.run.failure.is_none()) {
-            done.disturb(&name);
+    } else if has_succeeded && !job.discovered.is_empty() {
+        // clang lists the files that `__has_include` found too, so the same list means the same lookups.
+        let expected: BTreeSet<_> =
+            job.discovered.iter().filter(|fact| fact.subject == Subject::File).map(|fact| fact.name.clone()).collect();
+        let read = proof::portable(&read, &roots).into_iter().collect();
+        if let Some(name) = expected.symmetric_difference(&read).next() {
+            done.disturb(&roots::label(name));
         }
     }
     Ok(done)
@@ -98,6 +113,10 @@ fn tidy(job: &Job<'_>, output: &Output, bytes: Vec<u8>, roots: &Roots, run: &mut
             true => format!("it uses {name}"),
             false => format!("it uses {name}; SOURCE_DATE_EPOCH can fix the date and time"),
         });
+        let has_host_code = job.step.arch == HOST || job.step.action == Action::PreprocessStubs;
+        if has_host_code && String::from_utf8_lossy(&bytes).contains(".incbin") {
+            run.uncacheable = Some("its host code reads a file with the assembler's .incbin".into());
+        }
         return preprocessed::rename_files(&bytes, |name| {
             Some(roots.portable(name)).filter(|name| name.starts_with('\0')).map(|name| roots::label(&name))
         });

@@ -5,15 +5,14 @@ use std::collections::HashMap;
 use kdump_cache::Hash;
 
 use super::cache::Blob;
-use super::perform::{Done, Job};
+use super::perform::{Attempt, Done, Job};
 use super::{Session, deliver, in_parallel};
 use crate::record::Run;
 use crate::route::Plan;
-use crate::step::Step;
+use crate::step::{Action, Step};
 use crate::{Result, Stage};
 
-/// How often a unit is started when its files keep changing under it. The last result is delivered uncached.
-const TRIES: usize = 4;
+const ATTEMPTS: [Attempt; 4] = [Attempt::First, Attempt::Later, Attempt::Later, Attempt::Last];
 
 /// What came of a unit's steps.
 #[derive(Default)]
@@ -30,7 +29,7 @@ pub struct Walk {
 impl Session<'_> {
     pub(super) fn walk(&self, plan: &Plan, title: &str, expected_bytes: u64) -> Result<Walk> {
         let mut walk = Walk::default();
-        'tries: for tries_left in (0..TRIES).rev() {
+        'attempts: for attempt in ATTEMPTS {
             walk.runs = vec![None; plan.steps.len()];
             walk.files = plan.supplied.iter().map(|(file, bytes)| (file.clone(), Blob::new(bytes.clone()))).collect();
             while !walk.has_failed() {
@@ -41,18 +40,14 @@ impl Session<'_> {
                 if ready.is_empty() {
                     break;
                 }
-                let perform = |&index: &usize| {
-                    self.perform(&Job {
-                        may_retry: tries_left > 0,
-                        ..walk.job(plan, &plan.steps[index], title, expected_bytes)
-                    })
-                };
+                let perform =
+                    |&index: &usize| self.perform(&walk.job(plan, &plan.steps[index], title, expected_bytes, attempt));
                 let round = in_parallel(&ready, ready.len(), perform)?;
                 let is_disturbed = round.iter().any(|done| done.disturbed);
                 ready.into_iter().zip(round).for_each(|(index, done)| walk.take(plan, index, done));
-                if is_disturbed && tries_left > 0 {
+                if is_disturbed && attempt != Attempt::Last {
                     walk.objection = None;
-                    continue 'tries;
+                    continue 'attempts;
                 }
             }
             break;
@@ -73,7 +68,14 @@ impl Walk {
         plan.steps.iter().zip(&self.runs).find(|(step, _)| step.makes(file))
     }
 
-    fn job<'a>(&self, plan: &'a Plan, step: &'a Step, title: &'a str, expected_bytes: u64) -> Job<'a> {
+    fn job<'a>(
+        &self,
+        plan: &'a Plan,
+        step: &'a Step,
+        title: &'a str,
+        expected_bytes: u64,
+        attempt: Attempt,
+    ) -> Job<'a> {
         let input = |file: &'a String| {
             let blob = self.files.get(file)?;
             let mut outputs = self.maker(plan, file).into_iter().flat_map(|(maker, _)| &maker.outputs);
@@ -81,8 +83,10 @@ impl Walk {
             // Images are made from PTX as it is delivered.
             Some((file.as_str(), if is_ptx { deliver::as_delivered(blob, plan) } else { blob.clone() }))
         };
-        let preprocessor =
-            step.inputs.first().filter(|_| step.rereads_sources()).and_then(|file| self.maker(plan, file)?.1.as_ref());
+        let source_run = step.inputs.first().and_then(|file| self.maker(plan, file)?.1.as_ref());
+        let preprocessor = source_run.filter(|_| step.rereads_sources());
+        // Other steps are keyed on all that they get, but an assembler may read what its input only names.
+        let inherited = source_run.filter(|_| step.rereads_sources() || step.action == Action::CompileHost);
         Job {
             step,
             roots: &plan.roots,
@@ -96,9 +100,9 @@ impl Walk {
                 .cloned()
                 .collect(),
             options_files: &plan.options_files,
-            uncacheable: plan.uncacheable.clone().or(preprocessor.and_then(|run| run.uncacheable.clone())),
+            uncacheable: plan.uncacheable.clone().or(inherited.and_then(|run| run.uncacheable.clone())),
             expected_bytes,
-            may_retry: false,
+            attempt,
         }
     }
 

@@ -38,7 +38,7 @@ use crate::record::{self, BuildRecord, Outcome};
 use crate::request::{Caller, Request, Source};
 use crate::route::{self, Plan};
 use crate::toolchain::{Prober, Toolchain};
-use crate::{Result, Stage, roots};
+use crate::{Result, Stage};
 
 /// What a build did. Units that failed to compile are in it too.
 pub struct Report {
@@ -153,7 +153,7 @@ fn needs_linking(plan: &Plan, request: &Request) -> bool {
 
 /// The text that names a unit to people.
 fn title(plan: &Plan, request: &Request) -> String {
-    let source = if plan.source.is_empty() { plan.name.clone() } else { roots::label(&plan.source) };
+    let source = if plan.source.is_empty() { plan.name.clone() } else { plan.roots.resolve(&plan.source) };
     let package = if request.caller == Caller::BuildScript { format!("{}, ", request.package) } else { String::new() };
     let stem = Path::new(&source).file_stem().unwrap_or_default().to_string_lossy();
     let name = if plan.name.ends_with(&*stem) { String::new() } else { format!(" as {}", plan.name) };

@@ -7,7 +7,7 @@ use kdump_cache::{Hash, Kind};
 use super::Session;
 use super::cache::{Blob, Cache, Mode};
 use super::interrupt::Deferral;
-use super::perform::Job;
+use super::perform::{Attempt, Job};
 use crate::Result;
 use crate::environment::Environment;
 use crate::error::{bail, error};
@@ -84,7 +84,7 @@ impl<'a> Reader<'a> {
             options_files: &[],
             uncacheable: unit.uncacheable.clone(),
             expected_bytes: 0,
-            may_retry: false,
+            attempt: Attempt::Last,
         };
         let done = self.uninterrupted(|| self.session.perform(&job))?;
         if let Some(failure) = &done.run.failure {

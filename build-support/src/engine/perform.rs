@@ -28,8 +28,16 @@ pub struct Job<'a> {
     pub options_files: &'a [String],
     pub uncacheable: Option<String>,
     pub expected_bytes: u64,
-    /// Whether a disturbed run will be tried again, and so need not be kept.
-    pub may_retry: bool,
+    pub attempt: Attempt,
+}
+
+/// A unit starts over when something that a step read has changed under it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attempt {
+    First,
+    Later,
+    /// Its result is delivered in any case, uncached if need be.
+    Last,
 }
 
 pub struct Done {
@@ -69,7 +77,7 @@ impl Session<'_> {
             done.run.failure =
                 Some("made other bytes than the cache holds for the same inputs (KDUMP_CACHE=verify)".into());
         }
-        if done.disturbed && job.may_retry {
+        if done.disturbed && job.attempt != Attempt::Last {
             return Ok(done);
         }
         done.blobs.iter().for_each(|blob| self.cache.put_blob(blob));
@@ -140,7 +148,10 @@ impl Session<'_> {
         let tools = job.step.tool.files.iter().zip(done.run.facts_about(Subject::Tool));
         let held = |file| self.observer.held_since(start, Aspect::Content, file, &self.cache);
         let tools = tools.filter(|(file, fact)| held(file).as_ref() != Some(&fact.value)).map(|(_, fact)| fact);
-        let sources = job.discovered.iter().filter(|fact| !self.has_held(fact, job.roots, start));
+        let sources = job
+            .discovered
+            .iter()
+            .filter(|fact| !fact.subject.is_about_names() && !self.has_held(fact, job.roots, start));
         if let Some(name) = tools.chain(sources).last().map(|fact| roots::label(&fact.name)) {
             done.disturb(&name);
         }

@@ -22,8 +22,8 @@ pub struct Proof {
     pub facts: Vec<Fact>,
     /// The parts of the header names that may have been looked for.
     pub sought: Vec<String>,
-    /// Something that may have changed during the run.
-    pub unsteady: Option<String>,
+    /// What may have changed during the run. Those facts have no value, so they never hold again.
+    pub unsteady: Vec<Fact>,
 }
 
 fn aspect_of(subject: Subject) -> Aspect {
@@ -32,6 +32,13 @@ fn aspect_of(subject: Subject) -> Aspect {
         Subject::Presence => Aspect::Presence,
         _ => Aspect::Content,
     }
+}
+
+/// Reported paths, each once. Those in the scratch folder are the step's inputs, and keyed as such.
+pub fn portable(paths: &[String], roots: &Roots) -> Vec<String> {
+    let paths = paths.iter().map(|path| roots.portable(path.trim_start_matches("./")));
+    let (work, mut seen) = (roots::root(roots::WORK), HashSet::new());
+    paths.filter(|path| !path.is_empty() && !path.starts_with(&work) && seen.insert(path.clone())).collect()
 }
 
 /// The portable path of the folder that holds a file.
@@ -73,13 +80,7 @@ impl Session<'_> {
 
     /// The facts of a run that began at `start`.
     pub(super) fn prove(&self, trace: &Trace<'_>, roots: &Roots, start: Moment) -> Proof {
-        // Files in the scratch folder are the step's inputs, and keyed as such.
-        let portable = |paths: &[String]| -> Vec<String> {
-            let paths = paths.iter().map(|path| roots.portable(path.trim_start_matches("./")));
-            let (work, mut seen) = (roots::root(roots::WORK), HashSet::new());
-            paths.filter(|path| !path.is_empty() && !path.starts_with(&work) && seen.insert(path.clone())).collect()
-        };
-        let (read, searched) = (portable(&trace.read), portable(&trace.searched));
+        let (read, searched) = (portable(&trace.read, roots), portable(&trace.searched, roots));
         let mut places: Vec<_> = read.iter().map(|file| (Subject::File, file.clone())).collect();
 
         // A quoted name is looked for beside the file that includes it, too.
@@ -127,12 +128,10 @@ impl Session<'_> {
             sought.iter().flat_map(|name| name.split('/')).filter(|part| !["", ".", ".."].contains(part)).collect();
         let mut proof = Proof { sought: parts.into_iter().map(str::to_owned).collect(), ..Proof::default() };
         for (subject, name) in places {
-            let (aspect, path) = (aspect_of(subject), roots.locate(&name));
-            let value = self.observer.held_since(start, aspect, &path, &self.cache).unwrap_or_else(|| {
-                proof.unsteady = Some(roots::label(&name));
-                self.look(aspect, &path).value.clone()
-            });
-            proof.facts.push(Fact { subject, name, value });
+            let value = self.observer.held_since(start, aspect_of(subject), &roots.locate(&name), &self.cache);
+            let fact = Fact::new(subject, &name, value.as_deref().unwrap_or(UNKNOWN));
+            proof.unsteady.extend(value.is_none().then(|| fact.clone()));
+            proof.facts.push(fact);
         }
         proof
     }

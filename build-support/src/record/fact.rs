@@ -37,7 +37,11 @@ impl Subject {
 
     /// Whether such a fact only says that the preprocessor would do the same again. Later steps do not depend on it.
     pub fn is_circumstantial(self) -> bool {
-        matches!(self, Subject::Twin | Subject::Folder | Subject::Presence)
+        self == Subject::Twin || self.is_about_names()
+    }
+
+    pub fn is_about_names(self) -> bool {
+        matches!(self, Subject::Folder | Subject::Presence)
     }
 }
 

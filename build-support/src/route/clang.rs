@@ -95,7 +95,7 @@ impl Planner<'_, '_> {
     }
 
     fn plan_clang_preprocessor(&mut self, llvm: &Llvm, branch: &str, args: &[String]) -> Result<(String, Expansion)> {
-        let (args, file) = ([args.to_vec(), words!["-E"], reporting_flags()].concat(), format!("{branch}.ii"));
+        let (args, file) = ([args.to_vec(), words!["-E"]].concat(), format!("{branch}.ii"));
         let (step, expansion) = self.clang_step(llvm, Action::Preprocess, branch, args, &file)?;
         self.add_with_supplied(step, &[], Output::new(&file, Stage::Preprocessed));
         Ok((file, expansion))
@@ -150,6 +150,7 @@ impl Planner<'_, '_> {
         mut args: Vec<String>,
         output: &str,
     ) -> Result<(Step, Expansion)> {
+        args.extend(reporting_flags(action));
         args.extend(words!["-o", work_file(output)]);
         // Left alone, the unit's id would be made from the path.
         let with_source = |cuid: &str, source: &str| [args.clone(), words![format!("-cuid={cuid}"), source]].concat();

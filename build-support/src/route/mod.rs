@@ -212,9 +212,11 @@ impl<'a, 'env> Planner<'a, 'env> {
     }
 }
 
-/// The flags that make a preprocessor say which files it read and which folders it searched.
-fn reporting_flags() -> Vec<String> {
-    vec!["-Wp,-v".into(), "-MD".into(), "-MT".into(), "unit".into(), "-MF".into(), roots::work_file(DEPFILE)]
+/// The flags that make gcc or clang list the files that it read, and a preprocessor the folders that it searched.
+fn reporting_flags(action: Action) -> Vec<String> {
+    let mut flags = words!["-MD", "-MT", "unit", "-MF", roots::work_file(DEPFILE)];
+    flags.extend(action.is_preprocessor().then(|| "-Wp,-v".into()));
+    flags
 }
 
 pub fn missing_tool(step: &Step) -> String {

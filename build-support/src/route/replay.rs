@@ -220,7 +220,7 @@ impl Planner<'_, '_> {
         let mut expansion = self.prober.expand(program, &replay.fill(&probe), &self.plan.roots)?;
         self.audit(&expansion.words);
         if action.is_preprocessor() {
-            added = [reporting_flags(), self.plan.roots.prefix_maps()].concat();
+            added = [reporting_flags(action), self.plan.roots.prefix_maps()].concat();
             if !expansion.is_clang() {
                 // gcc would list a header by its real path, hiding a symlink that may be pointed elsewhere.
                 added.extend(words!["-fno-canonical-system-headers", "-fno-working-directory"]);
