@@ -12,7 +12,7 @@ need_kdump
 repository=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-export KDUMP_CACHE_DIR=$scratch/cache CUDA_HOME=$CUDA CUDA_COMPUTE_CAP=80 PATH=$CUDA/bin:$PATH
+export KDUMP_CACHE_DIR=$scratch/cache CUDA_HOME=$CUDA CUDA_COMPUTE_CAP=80 PATH=$CUDA/bin:$PATH LD_LIBRARY_PATH=$CUDA/lib
 unset CARGO_TARGET_DIR KDUMP_ARCH KDUMP_CACHE KDUMP_COMPILER NVCC
 cd "$scratch"
 

@@ -1,6 +1,7 @@
 //! The interface for build scripts.
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use crate::engine::write_if_changed;
 use crate::environment::Environment;
@@ -237,6 +238,12 @@ impl Build {
         if request.wants_objects() {
             request.settings.push(Setting::new(Key::Namespace, format!("{}/{name}", request.package)));
         }
+        static DELIVERED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+        if DELIVERED.lock().is_ok_and(|delivered| delivered.contains(&request.delivery_folder())) {
+            bail!(
+                "this build script has compiled `{name}` already, and doing so again would replace it; choose another name"
+            );
+        }
         let mut written: Vec<PathBuf> = Vec::new();
         for (unit, text) in &self.generated {
             let path = request.delivery_folder().join(format!("src/{unit}.cu"));
@@ -247,7 +254,9 @@ impl Build {
             request.settings.push(Setting::new(Key::File, utf8(&path)?));
             written.push(path);
         }
-        cargo::build(&request, &environment)
+        cargo::build(&request, &environment)?;
+        DELIVERED.lock().into_iter().for_each(|mut delivered| delivered.push(request.delivery_folder()));
+        Ok(())
     }
 
     fn set(&mut self, key: Key, value: impl ToString) -> &mut Self {

@@ -42,6 +42,9 @@ const CHOOSING: &[&str] = &[
 /// Variables that leave the output alone, but whose change must run a build script again.
 const STEERING: &[&str] = &["DOCS_RS", "KDUMP_CACHE", "KDUMP_CACHE_DIR", "KDUMP_SKIP"];
 
+/// Variables that say where to search for a tool that none names.
+const SEARCHING: &[&str] = &["CONDA_PREFIX", "PATH", "VIRTUAL_ENV"];
+
 /// Passed on without being keyed: Cargo puts the checkout into some, and Windows runs nothing without the others.
 const UNKEYED: &[&str] = &["PATH", "LD_LIBRARY_PATH", "HOME", "TMPDIR", "SYSTEMROOT", "TEMP", "TMP", "COMSPEC"];
 
@@ -127,9 +130,11 @@ impl Environment {
         copy
     }
 
-    /// The variables that Cargo must watch.
-    pub fn watched(&self) -> Vec<String> {
-        self.deciding_names().into_iter().chain(STEERING.iter().map(|&name| name.to_owned())).collect()
+    /// The variables that Cargo must watch. Editors and shells disagree on those of a search, and would each rebuild
+    /// after the other, so they count only if a tool was searched for.
+    pub fn watched(&self, was_searched_for: bool) -> Vec<String> {
+        let others = STEERING.iter().chain(SEARCHING.iter().filter(|_| was_searched_for));
+        self.deciding_names().into_iter().chain(others.map(|&name| name.to_owned())).collect()
     }
 
     /// A command that sees only the unkeyed variables, and writes its messages in English.

@@ -61,12 +61,12 @@ impl Roots {
         Self { package: package.to_owned(), named: Vec::new() }
     }
 
-    /// Names a folder, unless it is one that compilers search unasked, or one that a prefix map cannot express.
+    /// Names a folder, unless it is one that compilers search unasked.
     pub fn add(&mut self, name: &str, folder: &Path) {
         let folder: PathBuf = folder.components().collect();
         let is_searched_unasked = ["/", "/usr", "/usr/local"].iter().any(|system| folder == Path::new(system))
             || ["/usr/include", "/usr/local/include", "/usr/lib/gcc"].iter().any(|system| folder.starts_with(system));
-        let Some(folder) = folder.to_str().filter(|folder| !is_searched_unasked && !folder.contains('=')) else {
+        let Some(folder) = folder.to_str().filter(|_| !is_searched_unasked) else {
             return;
         };
         if self.get(name).is_none() {
@@ -80,7 +80,14 @@ impl Roots {
     }
 
     /// The portable form of a path that the user gave, naming its folder as a root if it needs one.
-    pub fn adopt(&mut self, path: &Path, is_folder: bool, cargo_out_dir: Option<&Path>) -> Result<String> {
+    /// `folders` holds the folders of all the unit's paths.
+    pub fn adopt(
+        &mut self,
+        path: &Path,
+        is_folder: bool,
+        folders: &[PathBuf],
+        cargo_out_dir: Option<&Path>,
+    ) -> Result<String> {
         if path.is_relative() {
             return relative_argument(path);
         }
@@ -101,10 +108,16 @@ impl Roots {
             }
         }
         let folder = if is_folder { &path } else { path.parent().unwrap_or(&path) };
-        // A root that held an earlier one would give the files in both two names.
-        let outside: Vec<_> = self.named.iter().filter(|(name, _)| name.starts_with(OUTSIDE)).collect();
-        if !outside.iter().any(|(_, earlier)| Path::new(earlier).starts_with(folder)) {
-            self.add(&format!("{OUTSIDE}{}", outside.len() + 1), folder);
+        // Roots must not nest, or the files in both would have two names. So the outermost folder given is named.
+        let is_outside = |given: &&PathBuf| given.is_absolute() && !given.starts_with(&self.package);
+        let outermost = folders
+            .iter()
+            .filter(is_outside)
+            .filter(|given| folder.starts_with(given))
+            .min_by_key(|given| given.components().count());
+        let name = format!("{OUTSIDE}{}", self.named.iter().filter(|(name, _)| name.starts_with(OUTSIDE)).count() + 1);
+        for candidate in outermost.map(PathBuf::as_path).into_iter().chain([folder]) {
+            self.add(&name, candidate);
         }
         Ok(self.portable(text))
     }
@@ -189,12 +202,11 @@ mod tests {
             ("/ws/target/debug/build/a-1/out/gen", "$OUT_DIR/gen"),
             ("/ws/target/debug/build/b-2/out", "$DIR1"),
             ("/opt/cuda/include", "$CUDA/include"),
-            ("/opt/cudax", "$DIR2"),
             ("/opt/cudax/sub", "$DIR2/sub"),
+            ("/opt/cudax", "$DIR2"),
             ("/usr/include/eigen3", "/usr/include/eigen3"),
-            ("/opt/a=b", "/opt/a=b"),
         ] {
-            let adopted = roots.adopt(Path::new(given), true, Some(out_dir)).unwrap();
+            let adopted = roots.adopt(Path::new(given), true, &["/opt/cudax".into()], Some(out_dir)).unwrap();
             assert_eq!(label(&adopted), portable);
             assert_eq!(roots.locate(&adopted), Path::new("/ws").join(given));
         }

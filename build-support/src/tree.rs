@@ -19,23 +19,31 @@ pub struct Tree {
     pub folders: Vec<PathBuf>,
     /// Relative paths of the build folders and symlink loops that were not entered.
     pub skipped: Vec<PathBuf>,
+    limit: usize,
+    is_cut_short: bool,
 }
 
 impl Tree {
     pub fn read(top: &Path) -> io::Result<Self> {
-        let mut tree = Self::default();
+        Self::read_at_most(top, MAX_NAMES)
+    }
+
+    /// Stops as soon as it has more names than `limit`.
+    pub fn read_at_most(top: &Path, limit: usize) -> io::Result<Self> {
+        let mut tree = Self { limit, ..Self::default() };
         tree.enter(top, "", &mut vec![top.canonicalize()?])?;
         Ok(tree)
     }
 
     pub fn is_complete(&self) -> bool {
-        self.names.len() <= MAX_NAMES
+        !self.is_cut_short && self.names.len() <= self.limit
     }
 
     /// `way` holds the real paths of the folders entered to get here.
     fn enter(&mut self, folder: &Path, prefix: &str, way: &mut Vec<PathBuf>) -> io::Result<()> {
         let named = |entry: fs::DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry);
-        let mut entries: Vec<_> = fs::read_dir(folder)?.flatten().take(MAX_NAMES + 1).map(named).collect();
+        let mut entries: Vec<_> = fs::read_dir(folder)?.flatten().take(self.limit + 1).map(named).collect();
+        let is_cut_short = entries.len() > self.limit;
         if !prefix.is_empty() {
             if entries.iter().any(|(name, _)| BUILD_FOLDER_MARKS.contains(&name.as_str())) {
                 self.skipped.push(prefix.into());
@@ -44,6 +52,7 @@ impl Tree {
             self.names.push(prefix.to_owned());
         }
         self.folders.push(folder.to_owned());
+        self.is_cut_short |= is_cut_short;
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
 
         for (name, entry) in entries {

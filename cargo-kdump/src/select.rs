@@ -264,7 +264,7 @@ pub fn latest_entries(builds: Vec<BuildRecord>, store: &Store) -> Vec<Entry> {
     for build in builds.into_iter().map(Arc::new) {
         // A source that a later compile of the same paths did not find is gone.
         let current = newest
-            .entry((build.request.root.clone(), build.request.name.clone(), build.request.caller))
+            .entry((build.request.root.clone(), build.request.name.clone(), build.request.has_bindings()))
             .or_insert_with(|| build.clone());
         let current: HashSet<_> = current.units.iter().map(|listed| &listed.name).collect();
         for listed in build.units.iter().filter(|listed| current.contains(&listed.name)) {

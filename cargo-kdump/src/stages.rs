@@ -15,6 +15,13 @@ pub struct Piece {
     file: String,
 }
 
+impl Piece {
+    /// Whether it is made on request, by a tool that may be lacking.
+    pub fn has_recipe(&self, unit: &Unit) -> bool {
+        unit.recipe(&self.file).is_some()
+    }
+}
+
 /// The branches in scope that have this stage, and the kernel if one is chosen.
 pub fn pieces(unit: &Unit, choice: Choice<'_>, stage: Stage, scope: &Scope) -> Vec<Piece> {
     let piece = |(branch, file): (&str, &str)| Piece { stage, branch: branch.to_owned(), file: file.to_owned() };

@@ -1,6 +1,6 @@
 //! Finding out, by content, whether a recorded build would deliver the same today.
 
-use kdump_build::internal::{BuildRecord, Built, Listed, Outcome, Unit, check};
+use kdump_build::internal::{BuildRecord, Built, Listed, Outcome, Subject, Unit, check};
 use kdump_cache::Store;
 use serde::Serialize;
 
@@ -87,7 +87,7 @@ pub fn examine(build: &BuildRecord, context: &Context, store: &Store) -> Vec<Fin
         .collect()
 }
 
-/// The causes of what differs. A changed input is only an effect, unless no cause is to be found.
+/// The causes of what differs. Changed inputs and folders count only if no cause is to be found.
 fn changes(then: &Unit, now: &Built, outcome: Outcome, store: &Store) -> Vec<Difference> {
     let (runs, mut found) = (then.runs(store), Vec::new());
     for difference in now.runs.iter().flat_map(|run| Some(differences(counterpart(run, &runs)?, run, store))).flatten()
@@ -96,9 +96,13 @@ fn changes(then: &Unit, now: &Built, outcome: Outcome, store: &Store) -> Vec<Dif
             found.push(difference);
         }
     }
+    let is_cause = |difference: &Difference| {
+        Subject::from_name(difference.subject)
+            .is_some_and(|subject| subject != Subject::Input && !subject.is_circumstantial())
+    };
     // The inputs of an uncacheable unit may differ in every run.
-    if outcome == Outcome::Uncacheable || found.iter().any(|difference| difference.subject != "input") {
-        found.retain(|difference| difference.subject != "input");
+    if outcome == Outcome::Uncacheable || found.iter().any(is_cause) {
+        found.retain(is_cause);
     }
     found
 }

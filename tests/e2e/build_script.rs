@@ -165,3 +165,17 @@ fn a_relative_cache_folder_starts_where_cargo_was_run() {
     assert!(package.root.join(".cache/CACHEDIR.TAG").exists() && !package.root.join("dep/.cache").exists());
     assert_eq!(package.listed("", "name"), ["b"]);
 }
+
+#[test]
+fn bindings_and_a_library_may_share_a_name_but_two_of_a_kind_may_not() {
+    let script = r#"
+        build.dir("k").compile("kernels")?;
+        build.compile_lib("kernels")?;
+        assert!(build.compile_lib("kernels").unwrap_err().to_string().contains("has compiled `kernels` already"));
+        Ok(())"#;
+    let package = Crate::new(Route::Nvcc, script, "A");
+    package.write("k/a.cu", kernel("a", "7001"));
+    assert!(package.run().contains("7001"));
+    package.is_fresh();
+    assert_eq!(package.listed("", "name"), ["a", "a"]);
+}

@@ -12,7 +12,7 @@ fn every_variable_fact_and_stage_is_documented() {
     let mentions = |page: &str, word: &str| assert!(page.contains(&format!("`{word}`")), "`{word}` is not documented");
     let (cache, commands) = (page("docs/cache.md"), page("docs/commands.md"));
     let both = page("docs/configuration.md") + &cache;
-    Environment::default().watched().iter().for_each(|variable| mentions(&both, variable));
+    Environment::default().watched(true).iter().for_each(|variable| mentions(&both, variable));
     Subject::ALL.iter().for_each(|subject| mentions(&cache, subject.name()));
     Stage::ALL.iter().for_each(|stage| mentions(&commands, stage.name()));
 }

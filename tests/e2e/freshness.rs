@@ -144,3 +144,57 @@ fn headers_from_another_crate_are_tracked_and_shared_across_target_folders() {
     package.cargo("run --target-dir second-target").succeeds().says("7002");
     assert_eq!(package.take_compiles(), 0);
 }
+
+#[test]
+fn symlinks_in_out_dir_and_above_an_include_folder() {
+    let script = r#"
+        let _ = std::os::unix::fs::symlink(std::env::current_dir()?.join("headers"), out_dir.join("mine"));
+        build.file("k/a.cu").include(&out_dir).include("../current/include").compile("kernels")"#;
+    let package = Crate::new(Route::Bare, script, "A");
+    let optional = "#if __has_include(<mine/extra.h>)\n#include <mine/extra.h>\n#else\n#define EXTRA 0\n#endif\n";
+    package.write(
+        "k/a.cu",
+        format!("#include <mine/v.h>\n#include <more.h>\n{optional}{}", kernel("a", "VALUE + MORE + EXTRA")),
+    );
+    package.write("../v1/include/more.h", "#define MORE 10\n").write("../v2/include/more.h", "#define MORE 20\n");
+    package.write("headers/v.h", value(7001)).symlink("../current", "v1");
+    delivers(&package, "7011");
+    package.write("headers/v.h", value(7002));
+    delivers(&package, "7012");
+    package.write("headers/extra.h", "#define EXTRA 100\n");
+    delivers(&package, "7112");
+    package.symlink("../current", "v2");
+    delivers(&package, "7122");
+}
+
+#[test]
+fn a_source_folder_that_holds_the_build_folder_is_never_stale() {
+    let package = Crate::new(Route::Bare, r#"build.dir(".").compile("kernels")"#, "A");
+    package.write("a.cu", kernel("a", "1"));
+    package.cargo("build").succeeds().says("Move the kernels into a folder of their own");
+    package.write("b.cu", kernel("b", "1"));
+    package.run();
+    assert_eq!(package.listed("", "outcome"), ["hit", "compiled"]);
+}
+
+#[test]
+fn path_is_watched_when_it_decides_the_compiler() {
+    let mut package = Crate::new(Route::Nvcc, r#"build.file("k/a.cu").compile("kernels")"#, "A");
+    package.write("k/a.cu", kernel("a", "VALUE"));
+    let path = package.shell("printf %s \"$PATH\"").stdout;
+    package.unset("CUDA_HOME");
+    for number in ["7001", "7002"] {
+        let folder = package.outside(number);
+        tools::write_script(
+            &folder.join("nvcc"),
+            &format!("exec '{}' -DVALUE={number} \"$@\"", tools::cuda_tool("nvcc").display()),
+        );
+        package.set("PATH", format!("{}:{path}", folder.display()));
+        delivers(&package, number);
+    }
+    let named = package.outside("7001/nvcc");
+    package.set("NVCC", named);
+    delivers(&package, "7001");
+    package.set("PATH", path);
+    package.is_fresh();
+}

@@ -6,6 +6,7 @@ on_both_routes!(
     touching_and_unread_files_and_comment_words,
     switching_to_another_version_and_back,
     another_checkout_with_absolute_paths,
+    nested_folders_outside_the_package_under_any_name,
     a_toolkit_at_another_path,
     an_absolute_include_in_a_source_keeps_its_meaning,
     unchanged_outputs_are_not_rewritten,
@@ -79,6 +80,19 @@ fn another_checkout_with_absolute_paths(route: Route) {
         let text = String::from_utf8_lossy(&bytes);
         assert!(places.iter().all(|place| !text.contains(place.to_str().unwrap())), "the blob {name} holds a path");
     }
+}
+
+fn nested_folders_outside_the_package_under_any_name(route: Route) {
+    let first = project(route);
+    first.write("package/Cargo.lock", "");
+    let deliveries = [first.checkout("os=linux"), first].map(|mut project| {
+        let arguments = format!("{0}/k/a.cu -I {0}/inc -I {0}", project.root.display());
+        project.root.push("package");
+        let (delivered, compiles) = (project.compile(&arguments), project.take_compiles());
+        assert!(delivered == project.compile_cold(&arguments));
+        (delivered, compiles)
+    });
+    assert!(deliveries[0].0 == deliveries[1].0 && deliveries[1].1 == 0);
 }
 
 fn a_toolkit_at_another_path(route: Route) {

@@ -101,3 +101,15 @@ fn a_script_written_for_nvcc_gives_ir_through_clang() {
     assert!(package.run().contains("sin.approx.ftz"));
     package.kdump("show a --stage opt-ir").succeeds().says("define dso_local ptx_kernel void @a(");
 }
+
+#[test]
+fn nvcc_s_flags_for_threads_architectures_and_host_options_files() {
+    let project = Project::new(Route::Nvcc);
+    project.write("a.cu", kdump_tests::kernel("a", "VALUE")).write("host.txt", "-DVALUE=7001 -fno-plt\n");
+    let flags = "-arch=compute_86 -code=sm_86 --threads 2 -Xcompiler @host.txt";
+    for project in [&project, &project.with("NVCC_APPEND_FLAGS", "-t4")] {
+        project.kdump(&format!("compile a.cu --out o --emit ptx,object -- {flags}")).succeeds().omits("not cached");
+        assert!(project.read("o/a.sm_86.ptx").contains("7001"));
+    }
+    project.kdump("compile a.cu --out o --compiler clang -- --source-in-ptx").exits(1).says(".nvcc_flag()");
+}

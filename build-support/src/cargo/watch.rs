@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::directive::tell;
+use super::directive::{tell, warn};
 use crate::Result;
 use crate::engine::{Inputs, write_if_changed};
 use crate::environment::Environment;
@@ -23,9 +23,12 @@ pub const STAMP_FILE: &str = "stamp";
 pub const STAMP_TIME: Duration = Duration::from_secs(1_000_000_000);
 /// Holds a dangling symlink for each missing path. Cargo skips those until their target appears.
 const MISSING_FOLDER: &str = "missing";
+/// The most files that Cargo is made to walk in every build for the sake of one symlink.
+const MOST_BEHIND_A_LINK: usize = 10_000;
 
 struct Watch<'a> {
     out_dir: &'a Path,
+    real_out_dir: PathBuf,
     sought: &'a BTreeSet<String>,
     present: BTreeSet<PathBuf>,
     missing: BTreeSet<PathBuf>,
@@ -56,9 +59,15 @@ pub fn always(request: &Request) {
 }
 
 fn tell_inputs(request: &Request, inputs: &Inputs, environment: &Environment) -> Result<()> {
-    let mut watch =
-        Watch { out_dir: &request.out_dir, sought: &inputs.sought, present: BTreeSet::new(), missing: BTreeSet::new() };
+    let mut watch = Watch {
+        out_dir: &request.out_dir,
+        real_out_dir: request.out_dir.canonicalize().at("read", &request.out_dir)?,
+        sought: &inputs.sought,
+        present: BTreeSet::new(),
+        missing: BTreeSet::new(),
+    };
     inputs.folders.iter().for_each(|(folder, build_folders)| watch.add_folder(folder, build_folders));
+    inputs.folders.keys().for_each(|folder| watch.add_links_above(folder));
     inputs.files.iter().filter(|file| file.is_file() || !file.exists()).for_each(|file| watch.add(file));
 
     // Sorted paths follow the folder that holds them.
@@ -73,10 +82,22 @@ fn tell_inputs(request: &Request, inputs: &Inputs, environment: &Environment) ->
         .missing
         .retain(|path| !path.ancestors().any(|folder| watch.present.contains(folder) && is_inside(path, folder)));
     watch_missing(&watch.missing, request)?;
+    for dir in request.values(Key::Dir) {
+        let folder = request.root.join(dir);
+        if inputs.folders.get(&folder).is_some_and(|build_folders| !build_folders.is_empty())
+            || watch.holds_out_dir(&folder)
+        {
+            warn(&format!(
+                "Cargo cannot watch the source folder `{dir}` for new kernels, because it holds a build folder, so this script \
+                 runs in every build. Move the kernels into a folder of their own, or name them with .files()"
+            ));
+            always(request);
+        }
+    }
     if inputs.is_incomplete {
         always(request);
     }
-    for name in environment.watched() {
+    for name in environment.watched(inputs.was_searched_for) {
         tell("rerun-if-env-changed", &name);
     }
     Ok(())
@@ -93,24 +114,42 @@ fn tell_path(path: &Path, request: &Request) {
 }
 
 impl Watch<'_> {
-    fn is_generated(&self, path: &Path) -> bool {
-        let real = |path: &Path| path.canonicalize().ok();
-        is_inside(path, self.out_dir)
-            || real(path).zip(real(self.out_dir)).is_some_and(|(path, out_dir)| path.starts_with(out_dir))
+    fn add(&mut self, path: &Path) {
+        match path.canonicalize() {
+            Ok(real) if real.starts_with(&self.real_out_dir) => {}
+            // The script made the symlink that leads out of OUT_DIR, and will make it anew.
+            Ok(real) if is_inside(path, self.out_dir) => drop(self.present.insert(real)),
+            Ok(_) => drop(self.present.insert(path.to_owned())),
+            Err(_) if is_inside(path, self.out_dir) => {}
+            Err(_) => drop(self.missing.insert(path.to_owned())),
+        }
     }
 
-    fn add(&mut self, path: &Path) {
-        if !self.is_generated(path) {
-            if path.exists() { &mut self.present } else { &mut self.missing }.insert(path.to_owned());
+    /// Cargo sees a symlink being pointed elsewhere only if it watches that link, and so walks all that is behind it.
+    fn add_links_above(&mut self, folder: &Path) {
+        for link in folder.ancestors().skip(1).filter(|step| step.is_symlink() && !self.out_dir.starts_with(step)) {
+            let is_modest = |tree: Tree| tree.is_complete() && tree.skipped.is_empty();
+            if !self.holds_out_dir(link) && Tree::read_at_most(link, MOST_BEHIND_A_LINK).is_ok_and(is_modest) {
+                self.add(link);
+            }
         }
+    }
+
+    fn holds_out_dir(&self, folder: &Path) -> bool {
+        folder.canonicalize().is_ok_and(|real| self.real_out_dir.starts_with(real))
     }
 
     /// `build_folders` are relative to `folder`.
     fn add_folder(&mut self, folder: &Path, build_folders: &[PathBuf]) {
-        let real = |path: &Path| path.canonicalize().ok();
-        let holds_out_dir =
-            real(folder).zip(real(self.out_dir)).is_some_and(|(folder, out_dir)| out_dir.starts_with(folder));
-        if self.is_generated(folder) || (build_folders.is_empty() && !holds_out_dir) {
+        if folder.canonicalize().is_ok_and(|real| real.starts_with(&self.real_out_dir)) {
+            // Only the folders that its symlinks lead to can change.
+            for link in Tree::read(folder).unwrap_or_default().folders.iter().filter(|inner| inner.is_symlink()) {
+                let real = link.canonicalize().ok().filter(|real| !real.starts_with(&self.real_out_dir));
+                real.iter().for_each(|real| self.add_folder(real, &Tree::read(real).unwrap_or_default().skipped));
+            }
+            return;
+        }
+        if build_folders.is_empty() && !self.holds_out_dir(folder) {
             return self.add(folder);
         }
         // Watch its other folders whole, and in itself the names that may be looked for.

@@ -25,6 +25,7 @@ const MAX_MESSAGES: usize = 1 << 20;
 pub fn execute(session: &Session<'_>, job: &Job<'_>, mut run: Run, start: Moment, slot: Slot<'_>) -> Result<Done> {
     let (step, scratch) = (job.step, Scratch::new()?);
     let mut roots = job.roots.clone();
+    let _links = link_awkward_roots(&mut roots)?;
     roots.named.push((roots::WORK.to_owned(), utf8(&scratch.path)?.to_owned()));
     job.inputs.iter().try_for_each(|(file, blob)| scratch.write(file, &blob.bytes))?;
 
@@ -62,13 +63,15 @@ pub fn execute(session: &Session<'_>, job: &Job<'_>, mut run: Run, start: Moment
     let is_listed = listed.as_ref().is_some_and(|listed| !listed.is_empty());
     // Even after a failure, the source is worth storing and comparing.
     let read = [vec![roots.resolve(job.source)], listed.unwrap_or_default(), job.options_files.to_vec()].concat();
+    let read = proof::portable(&read, &roots);
     let has_succeeded = done.run.failure.is_none();
     if step.action.is_preprocessor() {
         if has_succeeded && (!is_listed || searched.is_none()) {
             done.run.uncacheable = Some("the preprocessor did not list what it read".into());
         }
-        let trace = Trace { read, searched: searched.unwrap_or_default(), args: &step.command.args };
-        let proof = session.prove(&trace, &roots, start);
+        let trace =
+            Trace { read, searched: proof::portable(&searched.unwrap_or_default(), &roots), args: &step.command.args };
+        let proof = session.prove(&trace, job.roots, start);
         // A folder may never come to rest. That costs a run of the preprocessor next time, and nothing more.
         let mut unsteady =
             proof.unsteady.iter().filter(|fact| job.attempt == Attempt::First || !fact.subject.is_about_names());
@@ -81,12 +84,27 @@ pub fn execute(session: &Session<'_>, job: &Job<'_>, mut run: Run, start: Moment
         // clang lists the files that `__has_include` found too, so the same list means the same lookups.
         let expected: BTreeSet<_> =
             job.discovered.iter().filter(|fact| fact.subject == Subject::File).map(|fact| fact.name.clone()).collect();
-        let read = proof::portable(&read, &roots).into_iter().collect();
+        let read = read.into_iter().collect();
         if let Some(name) = expected.symmetric_difference(&read).next() {
             done.disturb(&roots::label(name));
         }
     }
     Ok(done)
+}
+
+/// A prefix map cannot express a path with `=` in it, so tools reach such a root through a symlink.
+fn link_awkward_roots(roots: &mut Roots) -> Result<Option<Scratch>> {
+    if cfg!(not(unix)) || roots.named.iter().all(|(_, folder)| !folder.contains('=')) {
+        return Ok(None);
+    }
+    let links = Scratch::new()?;
+    for (name, folder) in roots.named.iter_mut().filter(|(_, folder)| folder.contains('=')) {
+        let link = links.path.join(name);
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(&folder, &link).at("create", &link)?;
+        *folder = utf8(&link)?.to_owned();
+    }
+    Ok(Some(links))
 }
 
 fn collect_outputs(job: &Job<'_>, scratch: &Scratch, roots: &Roots, done: &mut Done) {
@@ -110,8 +128,8 @@ fn tidy(job: &Job<'_>, output: &Output, bytes: Vec<u8>, roots: &Roots, run: &mut
         let date_is_fixed =
             job.step.command.variables.iter().any(|(name, value)| name == "SOURCE_DATE_EPOCH" && !value.is_empty());
         run.uncacheable = preprocessed::clock_macro(&bytes, date_is_fixed).map(|name| match date_is_fixed {
-            true => format!("it uses {name}"),
-            false => format!("it uses {name}; SOURCE_DATE_EPOCH can fix the date and time"),
+            true => format!("it uses {name}, or a string that looks like it"),
+            false => format!("it uses {name}, or a string that looks like it; with SOURCE_DATE_EPOCH set, it can be"),
         });
         let has_host_code = job.step.arch == HOST || job.step.action == Action::PreprocessStubs;
         if has_host_code && String::from_utf8_lossy(&bytes).contains(".incbin") {

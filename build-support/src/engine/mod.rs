@@ -104,7 +104,8 @@ fn carry_out(
     let indexes: Vec<_> = build_folders.chain([request.root.as_path()]).map(record::builds_in).collect();
     session.cache.put_record(Kind::Build.link(record.id()), record.to_record(), &indexes);
 
-    let inputs = session.inputs(request, &plans, &units);
+    let inputs =
+        Inputs { was_searched_for: !toolchain.is_named_in(environment), ..session.inputs(request, &plans, &units) };
     session.close(|usage| {
         for built in &units {
             let counter = if built.listed.outcome == Outcome::Hit { &mut usage.hits } else { &mut usage.misses };

@@ -9,7 +9,7 @@ use crate::parse::header_names;
 use crate::record::{Fact, Subject};
 use crate::roots::{self, Roots};
 
-/// What a preprocessor reported about its run. Paths are this machine's.
+/// What a preprocessor reported about its run. Paths are portable.
 pub struct Trace<'a> {
     pub read: Vec<String>,
     pub searched: Vec<String>,
@@ -80,7 +80,7 @@ impl Session<'_> {
 
     /// The facts of a run that began at `start`.
     pub(super) fn prove(&self, trace: &Trace<'_>, roots: &Roots, start: Moment) -> Proof {
-        let (read, searched) = (portable(&trace.read, roots), portable(&trace.searched, roots));
+        let Trace { read, searched, args } = trace;
         let mut places: Vec<_> = read.iter().map(|file| (Subject::File, file.clone())).collect();
 
         // A quoted name is looked for beside the file that includes it, too.
@@ -102,7 +102,7 @@ impl Session<'_> {
         let own_folders: Vec<_> =
             searched.iter().filter(|folder| !roots::is_system(folder)).map(String::as_str).collect();
         let was_read: HashSet<&str> = read.iter().map(String::as_str).collect();
-        for (includer, name) in mentions(&read, trace.args, roots) {
+        for (includer, name) in mentions(read, args, roots) {
             for folder in own_folders.iter().copied().chain([includer]) {
                 let place = join(folder, &name);
                 let size = roots.locate(&place).metadata().ok().filter(|file| file.is_file()).map(|file| file.len());

@@ -41,6 +41,8 @@ pub struct Inputs {
     pub sought: BTreeSet<String>,
     /// Some tool read files without listing them.
     pub is_incomplete: bool,
+    /// No variable named the toolchain, so another could come first in the search.
+    pub was_searched_for: bool,
 }
 
 impl<'a> Session<'a> {

@@ -45,8 +45,9 @@ pub struct BuildRecord {
 impl BuildRecord {
     /// A later build with the same name and output folder replaces this one.
     pub fn id(&self) -> Hash {
-        let Request { root, out_dir, name, .. } = &self.request;
-        Hash::of_parts([&root.display().to_string(), &out_dir.display().to_string(), name])
+        let [root, folder] =
+            [&self.request.root, &self.request.delivery_folder()].map(|path| path.display().to_string());
+        Hash::of_parts([&root, &folder, &self.request.name])
     }
 
     pub fn load(store: &Store, id: Hash) -> Option<Self> {

@@ -4,6 +4,7 @@ use std::slice::Iter;
 
 use super::{Compiler, Options, PathFlag, Runtime};
 use crate::Result;
+use crate::arch::Arch;
 use crate::error::{bail, error};
 
 /// Flags that choose what is produced or where it goes, which is kdump's part.
@@ -62,10 +63,12 @@ const NEEDLESS: &[&str] = &[
     "expt-relaxed-constexpr",
     "extended-lambda",
     "forward-unknown-to-host-compiler",
+    "extra-device-vectorization",
     "no-compress",
+    "restrict",
 ];
 const NEEDLESS_WITH_OPERAND: &[&str] =
-    &["Xcicc", "Xcudafe", "Xfatbin", "Xnvlink", "ccbin", "compiler-bindir", "diag-suppress", "t", "threads"];
+    &["Xcicc", "Xcudafe", "Xfatbin", "Xnvlink", "ccbin", "compiler-bindir", "diag-suppress", "split-compile"];
 
 /// One flag, in any of the forms `-name`, `--name`, `-name=operand` and `-name operand`.
 struct Flag<'a, 'list> {
@@ -133,7 +136,19 @@ impl Options {
             "arch" | "gpu-architecture" | "cuda-gpu-arch" | "offload-arch" => {
                 self.arch_lists.push(flag.operand()?.to_owned())
             }
-            "gencode" | "generate-code" => self.arch_lists.push(archs_of_gencode(flag.operand()?)),
+            "gencode" | "generate-code" => {
+                let operand = flag.operand()?;
+                let (arch, codes) = operand
+                    .split_once("code=")
+                    .ok_or_else(|| error!("the flag `{} {operand}` has no `code=`", flag.word))?;
+                self.add_codes(arch.trim_start_matches("arch=").trim_end_matches(','), codes)?;
+            }
+            "code" | "gpu-code" => {
+                self.add_codes(&self.arch_lists.last().cloned().unwrap_or_default(), flag.operand()?)?
+            }
+            // kdump runs the sub-commands side by side itself, within Cargo's limit.
+            "t" | "threads" => drop(flag.operand()?),
+            name if name.strip_prefix('t').is_some_and(|count| count.parse::<u32>().is_ok()) => {}
             "std" => self.standard = Some(flag.operand()?.to_owned()),
             "use_fast_math" => self.fast_math = true,
             "maxrregcount" => self.set_max_registers(flag.operand()?)?,
@@ -164,6 +179,10 @@ impl Options {
                 flag.operand().map(|_| &["-Werror"])?
             }
             "disable-warnings" => &["-w"],
+            "resource-usage" | "res-usage" => {
+                self.ptxas_flags.push("-v".into());
+                &[]
+            }
             "Xptxas" | "ptxas-options" | "Xcuda-ptxas" => {
                 self.ptxas_flags.extend(flag.list()?);
                 &[]
@@ -181,13 +200,20 @@ impl Options {
         self.flags.extend(equivalent.iter().map(|&word| word.to_owned()));
         Ok(true)
     }
-}
 
-/// The architectures in `arch=compute_80,code=[sm_86,compute_80]`, as a list that kdump reads.
-fn archs_of_gencode(operand: &str) -> String {
-    let codes = operand.split_once("code=").map_or(operand, |(_, codes)| codes);
-    let codes = codes.split(|c| ",[]\"\\".contains(c)).filter(|code| !code.is_empty() && !code.starts_with("arch="));
-    codes.map(|code| if code.starts_with("compute_") { format!("{code}+PTX ") } else { format!("{code} ") }).collect()
+    /// Takes a list like `[sm_80,compute_80]` of what is to be made from the PTX for `arch`.
+    fn add_codes(&mut self, arch: &str, codes: &str) -> Result<()> {
+        for code in codes.split(|c| ",[]\"\\".contains(c)).filter(|code| !code.is_empty()) {
+            let made = Arch::parse(code)?;
+            if Arch::parse(arch).is_ok_and(|arch| arch != made) {
+                bail!(
+                    "kdump compiles each architecture from its own PTX, and cannot make {code} from {arch}; name the same one twice"
+                );
+            }
+            self.arch_lists.push(format!("{made}{}", if code.starts_with("compute_") { "+PTX" } else { "" }));
+        }
+        Ok(())
+    }
 }
 
 #[cfg(test)]
@@ -202,14 +228,14 @@ mod tests {
 
     #[test]
     fn paths_and_known_options_are_taken_out() {
-        let flags = "-Ia=b,c -isystem d --pre-include=e.h -Xcompiler -Ikept -std c++20 -gencode arch=compute_80,code=[sm_86,compute_80] -DX";
+        let flags = "-Ia=b,c -isystem d --pre-include=e.h -Xcompiler -Ikept -std c++20 -gencode arch=compute_80,code=[sm_80,compute_80] -t0 --threads 2 -DX";
         let options = options(flags, Compiler::Nvcc).unwrap();
         let paths: Vec<_> = options.paths.iter().map(|(flag, path)| format!("{flag} {path}")).collect();
         assert_eq!(paths, ["-I a=b", "-I c", "-isystem d", "-include e.h"]);
         assert_eq!(options.flags, ["-Xcompiler", "-Ikept", "-DX"]);
         assert_eq!(
             (options.standard.unwrap(), options.arch_lists),
-            ("c++20".into(), vec!["sm_86 compute_80+PTX ".into()])
+            ("c++20".into(), vec!["sm_80".into(), "sm_80+PTX".into()])
         );
     }
 
@@ -223,7 +249,15 @@ mod tests {
 
     #[test]
     fn flags_that_fight_kdump_or_lack_a_value_are_refused() {
-        for flags in ["-o x", "--ptx", "-I", "-Xptxas", "-maxrregcount=many"] {
+        for flags in [
+            "-o x",
+            "--ptx",
+            "-I",
+            "-Xptxas",
+            "-maxrregcount=many",
+            "-gencode arch=compute_80,code=sm_86",
+            "-arch=compute_80 -code=sm_86",
+        ] {
             assert!(options(flags, Compiler::Nvcc).is_err(), "{flags}");
         }
     }

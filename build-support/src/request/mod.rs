@@ -98,6 +98,8 @@ impl Request {
     /// The folder that receives the stages.
     pub fn delivery_folder(&self) -> PathBuf {
         match self.caller {
+            // A library and bindings may share a name.
+            Caller::BuildScript if self.wants_objects() => self.out_dir.join(format!("kdump/{}+lib", self.name)),
             Caller::BuildScript => self.out_dir.join("kdump").join(&self.name),
             Caller::Command => self.out_dir.clone(),
         }

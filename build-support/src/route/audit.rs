@@ -84,13 +84,26 @@ pub fn options_files(flags: &[String], prober: &Prober<'_>) -> Result<Vec<String
                 let path = prober.folder.join(file);
                 if path.is_file() && !files.iter().any(|known| known == file) {
                     files.push(file.to_owned());
-                    lists.extend(
-                        std::fs::read(path).ok().and_then(|bytes| shell::split(&String::from_utf8_lossy(&bytes))),
-                    );
+                    lists.extend(words_in(&path));
                 }
             }
             expects_file = takes_file && joined.is_empty();
         }
     }
     Ok(files)
+}
+
+/// Replaces each `@FILE` with the words in it, for a command that will not run in `folder`.
+pub fn expand_options_files(mut words: Vec<String>, folder: &Path) -> Vec<String> {
+    for _ in 0..MAX_OPTIONS_FILES {
+        let content =
+            |(position, word): (usize, &String)| Some((position, words_in(&folder.join(word.strip_prefix('@')?))?));
+        let Some((position, content)) = words.iter().enumerate().find_map(content) else { break };
+        words.splice(position..=position, content);
+    }
+    words
+}
+
+fn words_in(file: &Path) -> Option<Vec<String>> {
+    shell::split(&String::from_utf8_lossy(&std::fs::read(file).ok()?).replace('\0', ""))
 }

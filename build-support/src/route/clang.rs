@@ -58,13 +58,16 @@ impl Planner<'_, '_> {
         args.extend(if options.device_debug { words!["-O0", "-g"] } else { words!["-gline-directives-only"] });
 
         let (branch, ir) = (arch.to_string(), format!("{arch}.ll"));
-        let unknown_arch = |cause: crate::Error| match cause.0.contains("gpu architecture") {
-            true => {
+        let with_cure = |cause: crate::Error| match &cause.0 {
+            said if said.contains("gpu architecture") => {
                 error!("clang {} does not know the architecture {arch}; check it, or use a newer clang", llvm.version)
             }
-            false => cause,
+            said if said.contains("unknown argument") => {
+                error!("{said}\nA flag that only nvcc knows belongs in .nvcc_flag().")
+            }
+            _ => cause,
         };
-        let (preprocessed, _) = self.plan_clang_preprocessor(llvm, &branch, &args).map_err(unknown_arch)?;
+        let (preprocessed, _) = self.plan_clang_preprocessor(llvm, &branch, &args).map_err(with_cure)?;
         // The order of a value's uses steers the optimizer, and text loses it unless told.
         args.extend(words!["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-Xclang", "-emit-llvm-uselists"]);
         let (step, expansion) = self.clang_step(llvm, Action::FrontEnd, &branch, args, &ir)?;

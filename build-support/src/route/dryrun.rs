@@ -58,6 +58,12 @@ impl Dryrun {
                 None => dryrun.commands.push(shell::split_expanding(line, |name| dryrun.variables.get(name).cloned())?),
             }
         }
+        // Under `--threads`, each command's streams are redirected to files.
+        for command in &mut dryrun.commands {
+            command.truncate(
+                command.iter().position(|word| word.starts_with('>') || word.starts_with("2>")).unwrap_or(usize::MAX),
+            );
+        }
         dryrun.commands.retain(|command| command.first().is_some_and(|program| program != "rm"));
         Some(dryrun)
     }

@@ -16,7 +16,7 @@ use kdump_cache::Hash;
 pub use self::advice::advise;
 use crate::arch::Arch;
 use crate::error::{bail, utf8};
-use crate::request::{Compiler, Options, Request, Source};
+use crate::request::{Compiler, Options, PathFlag, Request, Source};
 use crate::roots::{self, Roots};
 use crate::step::{Action, Command, DEPFILE, Output, Step};
 use crate::toolchain::{Prober, Tool, Toolchain};
@@ -149,14 +149,20 @@ impl<'a, 'env> Planner<'a, 'env> {
     }
 
     fn adopt_paths(&mut self, request: &Request, source: &Source) -> Result<()> {
-        let Plan { roots, options, .. } = &mut self.plan;
-        for (flag, path) in &options.paths {
-            let is_folder = *flag != crate::request::PathFlag::ForcedInclude;
-            self.preprocessor_flags
-                .push((flag.name(), roots.adopt(Path::new(path), is_folder, request.cargo_out_dir())?));
-        }
+        let (roots, options) = (&mut self.plan.roots, &self.plan.options);
+        let given = options.paths.iter().map(|(flag, path)| (Path::new(path), *flag != PathFlag::ForcedInclude));
+        let given: Vec<_> = given.chain([(source.path.as_path(), false)]).collect();
+        let folders: Vec<_> = given
+            .iter()
+            .filter_map(|&(path, is_folder)| if is_folder { Some(path) } else { path.parent() })
+            .map(Path::to_owned)
+            .collect();
+        let adopt =
+            |&(path, is_folder): &(&Path, bool)| roots.adopt(path, is_folder, &folders, request.cargo_out_dir());
+        let mut adopted = given.iter().map(adopt).collect::<Result<Vec<_>>>()?;
+        self.plan.source = adopted.pop().unwrap_or_default();
+        self.preprocessor_flags = options.paths.iter().map(|(flag, _)| flag.name()).zip(adopted).collect();
         self.preprocessor_flags.extend(options.defines.iter().map(|define| ("-D", define.clone())));
-        self.plan.source = roots.adopt(&source.path, false, request.cargo_out_dir())?;
         self.plan.source_size = source.size;
         self.plan.options_files = audit::options_files(&self.plan.options.flags, self.prober)?;
         Ok(())

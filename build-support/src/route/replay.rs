@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::audit::expand_options_files;
 use super::dryrun::{Dryrun, Placeholders, files_in};
 use super::nvcc::Goal;
 use super::{Planner, reporting_flags, words};
@@ -198,6 +199,7 @@ impl Planner<'_, '_> {
 
         let folder_map = format!("-fdebug-prefix-map={}=.", roots::root(roots::WORK));
         let rest = words![folder_map, "-pipe", "-x", "c++-cpp-output", "-c", STUBS, "-o", "unit.o"];
+        let flags = expand_options_files(flags, self.prober.folder);
         let args = [without(&without(&flags, &PREPROCESSOR_FLAGS), &["-x"]), rest].concat();
         let step = self.host_step(replay, Action::CompileHost, &branch, program, &args, STUBS)?;
         self.add(step, &[STUBS], [Output::new("unit.o", Stage::Object)]);

@@ -43,6 +43,13 @@ impl Toolchain {
         }
     }
 
+    /// Whether variables say where all its tools are.
+    pub fn is_named_in(&self, environment: &Environment) -> bool {
+        let is_set = |name| environment.path(name).is_some();
+        ["NVCC", "CUDA_HOME", "CUDA_PATH"].into_iter().any(is_set)
+            && (self.compiler() == Compiler::Nvcc || is_set("KDUMP_CLANG"))
+    }
+
     /// The version of the compiler.
     pub fn version(&self) -> &str {
         match self {

@@ -152,7 +152,7 @@ impl Extract {
                         });
                     }
                     Err(cause) => {
-                        let is_error = is_named || is_stored || stage == Stage::Source;
+                        let is_error = is_named || !piece.has_recipe(&unit);
                         extracted.missing.push(Missing { stage: stage.name(), reason: cause.to_string(), is_error });
                     }
                 }
