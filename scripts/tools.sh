@@ -32,7 +32,7 @@ need_clang() {
 need_cuda() {
   [[ -d $CUDA ]] && return
   python3 -m pip --version >/dev/null 2>&1 || need_programs pip3 python3-pip
-  local folder=$TOOLS/cuda-$CUDA_VERSION wheels=(nvidia-curand==10.4.*) name
+  local folder=$TOOLS/cuda-$CUDA_VERSION wheels=('nvidia-curand==10.4.*') name
   for name in cuda-nvcc nvvm cuda-crt cuda-runtime cuda-cccl cuda-nvdisasm cuda-cuobjdump; do
     wheels+=("nvidia-$name==$CUDA_VERSION.*")
   done
@@ -53,10 +53,8 @@ need_candle() {
   mv "$CANDLE.partial" "$CANDLE"
 }
 
-# Builds the command, and puts it on PATH. Its options go to `cargo build`.
+# Builds the command, and puts it on PATH.
 need_kdump() {
-  local profile=debug
-  [[ $* == *--release* ]] && profile=release
-  cargo build --locked --package cargo-kdump --target-dir target "$@"
-  PATH=$PWD/target/$profile:$PATH
+  cargo build --locked --package cargo-kdump --target-dir target
+  PATH=$PWD/target/debug:$PATH
 }

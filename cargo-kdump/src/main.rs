@@ -1,5 +1,6 @@
 //! `cargo kdump`: builds kernels, and shows what they became.
 
+mod cargo_build;
 mod catalog;
 mod cli;
 mod commands;
@@ -9,6 +10,7 @@ mod progress;
 mod select;
 mod stages;
 mod staleness;
+mod stamps;
 mod summary;
 mod terminal;
 mod view;

@@ -15,11 +15,11 @@ mod proof;
 mod scratch;
 mod session;
 mod slots;
+mod threads;
 mod unit;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use kdump_cache::Kind;
 
@@ -30,6 +30,8 @@ pub use self::deliver::{Delivery, write_if_changed};
 pub use self::on_request::Reader;
 pub use self::session::Inputs;
 use self::session::Session;
+pub use self::threads::in_parallel;
+use self::threads::locked;
 pub use self::unit::Built;
 use crate::arch::Arch;
 use crate::environment::Environment;
@@ -159,37 +161,4 @@ fn title(plan: &Plan, request: &Request) -> String {
     let stem = Path::new(&source).file_stem().unwrap_or_default().to_string_lossy();
     let name = if plan.name.ends_with(&*stem) { String::new() } else { format!(" as {}", plan.name) };
     format!("{source}{name} ({package}{})", Arch::join(&plan.archs))
-}
-
-/// Applies `work` to the items in their order, on up to `threads` threads. After an error, no more are started.
-pub fn in_parallel<T: Sync, R: Send, E: Send>(
-    items: &[T],
-    threads: usize,
-    work: impl Fn(&T) -> std::result::Result<R, E> + Sync,
-) -> std::result::Result<Vec<R>, E> {
-    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-    let worker = || {
-        loop {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(result) = items.get(index).map(&work) else { break };
-            if result.is_err() {
-                next.store(items.len(), Ordering::Relaxed);
-            }
-            locked(&results).push((index, result));
-        }
-    };
-    std::thread::scope(|scope| {
-        for _ in 1..threads.min(items.len()) {
-            // If the system has no more threads, those that there are do the work.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, worker);
-        }
-        worker();
-    });
-    let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
-    results.sort_by_key(|&(index, _)| index);
-    results.into_iter().map(|(_, result)| result).collect()
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -13,6 +13,7 @@ extern "C" __global__ void sum(int n, const float *__restrict__ x, float *total)
   __shared__ float warp_sums[32];
   int lane = threadIdx.x % warpSize;
   int warp = threadIdx.x / warpSize;
+  int warps = blockDim.x / warpSize;
 
   float value = 0;
   for (int i = grid_x(); i < n; i += grid_width()) {
@@ -25,7 +26,7 @@ extern "C" __global__ void sum(int n, const float *__restrict__ x, float *total)
   __syncthreads();
 
   if (warp == 0) {
-    value = warp_sum(lane < blockDim.x / warpSize ? warp_sums[lane] : 0);
+    value = warp_sum(lane < warps ? warp_sums[lane] : 0);
     if (lane == 0) {
       atomicAdd(total, value);
     }
