@@ -39,7 +39,7 @@ use stage::Stage;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::arch::{Arch, HOST};
-    pub use crate::cargo::{STAMP_FILE, STAMP_TIME, printable};
+    pub use crate::cargo::{Stamp, printable};
     pub use crate::engine::{Built, Delivery, Mode, Reader, Report, build, check, in_parallel, write_if_changed};
     pub use crate::environment::Environment;
     pub use crate::event::{EVENT_FILE_VARIABLE, Event};

@@ -162,6 +162,10 @@ impl Layout {
             }
             _ => return Err(io::Error::new(io::ErrorKind::NotFound, "the cache folder was removed")),
         }
+        // A file in the place of one of the format's own folders is damage.
+        if folder.parent() != Some(&self.root) && folder.is_file() {
+            fs::remove_file(folder)?;
+        }
         match fs::create_dir(folder) {
             Ok(()) => self.share(folder, 0o2777),
             Err(error) if matches!(error.kind(), io::ErrorKind::AlreadyExists | io::ErrorKind::NotFound) => {}

@@ -46,6 +46,16 @@ fn damage_is_a_miss_and_storing_again_repairs_it() {
 }
 
 #[test]
+fn a_file_in_the_place_of_a_folder_is_replaced() {
+    let (_folder, store) = new_store();
+    for name in ["v1/tmp", "v1/blobs"] {
+        fs::remove_dir_all(store.root().join(name)).and_then(|()| fs::write(store.root().join(name), "")).unwrap();
+    }
+    store.put_blob(blob("text").hash, b"text").unwrap();
+    assert_eq!(store.blob(blob("text").hash).unwrap(), b"text");
+}
+
+#[test]
 fn a_record_under_another_name_is_damage() {
     let (_folder, store) = new_store();
     let (a, b) = (add_unit(&store, "a", &["1"], 1), add_unit(&store, "b", &["2"], 1));

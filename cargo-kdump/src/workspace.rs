@@ -1,19 +1,21 @@
 //! The workspace, and which recorded builds are its latest.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use cargo_metadata::MetadataCommand;
-use kdump_build::internal::{BuildRecord, Caller, builds_in};
+use cargo_metadata::{DependencyKind, MetadataCommand};
+use kdump_build::internal::{BuildRecord, Caller, Stamp, builds_in};
 use kdump_cache::{Kind, Store};
 
 use crate::context::Context;
+use crate::stamps;
 
 pub struct Member {
     pub name: String,
     pub version: String,
     pub root: PathBuf,
+    has_build_dependencies: bool,
 }
 
 /// Outside a Cargo project it has no members, and only the current folder's own compiles.
@@ -53,7 +55,14 @@ impl Workspace {
         })?;
         let member = |package: &cargo_metadata::Package| {
             let root = package.manifest_path.parent()?.as_std_path();
-            Some(Member { name: package.name.to_string(), version: package.version.to_string(), root: real(root) })
+            let has_build_dependencies =
+                package.dependencies.iter().any(|dependency| dependency.kind == DependencyKind::Build);
+            Some(Member {
+                name: package.name.to_string(),
+                version: package.version.to_string(),
+                root: real(root),
+                has_build_dependencies,
+            })
         };
         Ok(Self {
             members: metadata.packages.iter().filter_map(member).collect(),
@@ -88,21 +97,41 @@ impl Workspace {
         }
     }
 
-    /// All of its recorded builds, the newest first.
+    /// All of its recorded builds, the newest first. A build script's stamp stands in for a record that is lost.
     pub fn builds(&self, store: &Store) -> Vec<BuildRecord> {
-        let indexes = self.roots().chain(self.build_folder.as_deref()).map(builds_in);
-        let ids: HashSet<_> =
-            indexes.flat_map(|index| store.index(index).members(Kind::Build)).map(|(id, _)| id).collect();
-        let mut builds: Vec<_> =
-            ids.into_iter().filter_map(|id| BuildRecord::load(store, id)).filter(self.owner()).collect();
+        let indexed = |folder: &Path| {
+            let ids = store.index(builds_in(folder)).members(Kind::Build);
+            ids.into_iter().filter_map(|(id, _)| BuildRecord::load(store, id))
+        };
+        let mut builds: Vec<_> = self.roots().flat_map(indexed).collect();
+        // Where its own packages were built with `--target-dir`, so were its dependencies.
+        let used = builds.iter().filter_map(|build| build.request.cargo_out_dir()?.ancestors().nth(4));
+        let build_folders: BTreeSet<PathBuf> = used.chain(self.build_folder.as_deref()).map(real).collect();
+        for folder in &build_folders {
+            // A build folder that was copied here holds the stamps of another place.
+            let is_in_place = |build: &BuildRecord| real(&build.request.out_dir).starts_with(folder);
+            builds.extend(
+                stamps::find(folder).iter().filter_map(Stamp::record).filter(is_in_place).chain(indexed(folder)),
+            );
+        }
+        builds.retain(self.owner());
         builds.sort_by_key(|build| (std::cmp::Reverse(build.started), build.id()));
+        let mut seen = HashSet::new();
+        builds.retain(|build| seen.insert(build.id()));
         builds
+    }
+
+    /// Whether a package has stopped making this build.
+    pub fn has_dropped(&self, build: &BuildRecord) -> bool {
+        let has_no_helper =
+            |member: &Member| member.root == real(&build.request.root) && !member.has_build_dependencies;
+        build.request.caller == Caller::BuildScript && (build.is_retired() || self.members.iter().any(has_no_helper))
     }
 
     /// What each package's build script did when it last ran, in whichever profile, and every compile by hand.
     pub fn latest_builds(&self, store: &Store) -> Vec<BuildRecord> {
         let mut latest: Vec<BuildRecord> = Vec::new();
-        for build in self.builds(store) {
+        for build in self.builds(store).into_iter().filter(|build| !self.has_dropped(build)) {
             let is_script = |build: &BuildRecord| build.request.caller == Caller::BuildScript;
             let outdates = |newer: &BuildRecord| {
                 is_script(newer) && newer.request.root == build.request.root && newer.process != build.process

@@ -56,7 +56,7 @@ fn warnings_on_hits_and_errors_with_lines(route: Route) {
     package.write("k/a.cu", kernel("a", "2"));
     let report = package.kdump("build --json").succeeds().says("Compiling k/a.cu (demo, sm_80)").json();
     assert_eq!((&report["success"], &report["units"][0]["outcome"]), (&true.into(), &"compiled".into()));
-    package.kdump("build").succeeds().says("1 unit, all fresh");
+    package.kdump("build").succeeds().says("Kernels none were compiled");
     assert_eq!(package.kdump("build --offline -q").succeeds().stderr, "");
 }
 

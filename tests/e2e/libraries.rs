@@ -7,6 +7,7 @@ use kdump_tests::{Crate, Project, Route, Story, on_both_routes, tools};
 on_both_routes!(
     a_program_links_and_calls_a_library,
     objects_are_the_same_from_any_checkout,
+    two_libraries_from_one_source_link_together,
     a_file_that_the_assembler_reads_is_never_stale,
     relocatable_device_code_is_linked
 );
@@ -71,7 +72,7 @@ fn a_program_links_and_calls_a_library(route: Route) {
     let loads = || package.shell("readelf --dynamic target/debug/demo").succeeds();
     loads().omits("libcudart");
     package.set_script(".", &script.replace("build", "build.cudart(\"shared\")"));
-    assert_eq!(Crate(package.with("LD_LIBRARY_PATH", tools::cuda_for_clang().join("lib"))).run(), "22");
+    assert_eq!(package.run(), "22");
     loads().says("libcudart.so");
 }
 
@@ -121,4 +122,23 @@ fn relocatable_device_code_is_linked(route: Route) {
 
     package.write("k/two/same.cu", "__device__ int near(int x) { return x; }\n");
     package.cargo("build").exits(101).says("Undefined reference to '_Z3fari'");
+}
+
+fn two_libraries_from_one_source_link_together(route: Route) {
+    let script = r#"
+        for (name, value) in [("a", "1"), ("b", "20")] {
+            build.clone().file("k/same.cu").relocatable(true).define("NAME", name).define("VALUE", value).compile_lib(name)?;
+        }
+        Ok(())"#;
+    let package = Crate::new(route, script, &calling(&["a", "b"]));
+    let source = "static __global__ void work(int *out) { *out = VALUE; }\n\
+                  extern \"C\" int NAME(int *out) { if (out) work<<<1, 1>>>(out); return VALUE; }\n";
+    package.write("k/same.cu", source);
+    assert_eq!(package.cargo("run").succeeds().omits("warning").stdout, "21");
+    let id = package.listed("same", "id").remove(0);
+    package
+        .shell(&format!(
+            "mkdir ../work; cargo kdump show {id} --stage log | WORK=$PWD/../work sh -e; test -s ../work/unit.o"
+        ))
+        .succeeds();
 }

@@ -18,5 +18,6 @@ mod no_toolkit;
 mod options;
 mod random;
 mod stages;
+mod status;
 mod survival;
 mod toolchains;

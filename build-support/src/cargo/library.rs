@@ -91,25 +91,40 @@ fn link_runtime(request: &Request, report: &Report, target: &str) -> Result<()> 
         search(folder)?;
     }
 
-    // Not bundled, so that two crates' libraries share one runtime, and it may lie where only the linker looks.
+    // With no kind given, a library is left to the linker: it may be named twice, and is not copied into each crate.
     if report.units.len() > report.sources.len() {
-        tell("rustc-link-lib", "static:-bundle=cudadevrt");
+        tell("rustc-link-lib", "cudadevrt");
     }
-    if runtime == Runtime::Static {
-        tell("rustc-link-lib", "static:-bundle=cudart_static");
-        for needed in ["dl", "rt", "pthread"].into_iter().filter(|_| target.contains("linux")) {
-            tell("rustc-link-lib", needed);
-        }
+    if runtime == Runtime::Shared {
+        #[cfg(unix)]
+        search(&link_shared_runtime(request, &runtimes)?)?;
+        tell("rustc-link-lib", "cudart");
         return Ok(());
     }
-    // NVIDIA's wheels have only the name with a version.
-    let shared =
-        runtimes.iter().filter_map(|file| file.file_name()?.to_str()).filter(|name| name.starts_with("libcudart.so"));
-    match shared.min_by_key(|name| name.len()).filter(|name| *name != "libcudart.so") {
-        Some(versioned) => tell("rustc-link-lib", &format!("dylib:+verbatim={versioned}")),
-        None => tell("rustc-link-lib", "dylib=cudart"),
-    };
+    tell("rustc-link-lib", "cudart_static");
+    for needed in ["dl", "rt", "pthread"].into_iter().filter(|_| target.contains("linux")) {
+        tell("rustc-link-lib", needed);
+    }
     Ok(())
+}
+
+/// Makes a folder of symlinks to the shared runtime. NVIDIA's wheels lack the name without a version, and
+/// `cargo run` and `cargo test` load libraries only from search folders inside the build folder.
+#[cfg(unix)]
+fn link_shared_runtime(request: &Request, runtimes: &[PathBuf]) -> Result<PathBuf> {
+    const PLAIN: &str = "libcudart.so";
+    let folder = request.delivery_folder().join("runtime");
+    let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).at("create the folder", &folder)?;
+    for file in runtimes {
+        let name = file.file_name().and_then(|name| name.to_str()).filter(|name| name.starts_with(PLAIN));
+        for link in
+            name.into_iter().flat_map(|name| [folder.join(name), folder.join(PLAIN)]).filter(|link| !link.is_symlink())
+        {
+            std::os::unix::fs::symlink(file, &link).at("create", &link)?;
+        }
+    }
+    Ok(folder)
 }
 
 fn search(folder: &std::path::Path) -> Result<()> {

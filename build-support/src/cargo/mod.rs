@@ -3,6 +3,7 @@
 mod bindings;
 mod directive;
 mod library;
+mod stamp;
 mod watch;
 
 use std::fs::{self, OpenOptions};
@@ -13,7 +14,7 @@ use std::sync::Mutex;
 pub use self::directive::printable;
 use self::directive::warn;
 pub use self::library::host_settings;
-pub use self::watch::{STAMP_FILE, STAMP_TIME};
+pub use self::stamp::Stamp;
 use crate::arch::DEFAULT_ARCH;
 use crate::engine::{self, Report, write_if_changed};
 use crate::environment::Environment;
@@ -33,6 +34,7 @@ pub fn build(request: &Request, environment: &Environment) -> Result<()> {
     if result.is_err() {
         // The script may go on without its kernels. It must then run again, whatever mends the failure.
         watch::always(request);
+        let _ = Stamp::of(request).mark();
     }
     result
 }

@@ -6,21 +6,17 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use super::directive::{tell, warn};
+use super::stamp::{Stamp, backdate};
 use crate::Result;
-use crate::engine::{Inputs, write_if_changed};
+use crate::engine::Inputs;
 use crate::environment::Environment;
 use crate::error::At;
 use crate::record::BuildRecord;
 use crate::request::{Key, Request};
 use crate::tree::Tree;
 
-/// A copy of the build record in the delivery folder. Touching it makes Cargo run the script again.
-pub const STAMP_FILE: &str = "stamp";
-/// The time that an untouched stamp has, after 1970.
-pub const STAMP_TIME: Duration = Duration::from_secs(1_000_000_000);
 /// Holds a dangling symlink for each missing path. Cargo skips those until their target appears.
 const MISSING_FOLDER: &str = "missing";
 /// The most files that Cargo is made to walk in every build for the sake of one symlink.
@@ -35,17 +31,16 @@ struct Watch<'a> {
 }
 
 pub fn tell_cargo(record: &BuildRecord, inputs: &Inputs, environment: &Environment) -> Result<()> {
-    let stamp = record.request.delivery_folder().join(STAMP_FILE);
-    write_if_changed(&stamp, record.to_record().encode().as_bytes())?;
-    backdate(File::options().write(true).open(&stamp)).at("set the time of", &stamp)?;
-    tell_path(&stamp, &record.request);
+    let stamp = Stamp::of(&record.request);
+    stamp.write(record)?;
+    tell_path(&stamp.path, &record.request);
     tell_inputs(&record.request, inputs, environment)
 }
 
 /// For a build that compiled nothing: only the set of sources matters.
 pub fn tell_cargo_of_sources(request: &Request, environment: &Environment) -> Result<()> {
     let folder = |dir| (request.root.join(dir), Tree::read(&request.root.join(dir)).unwrap_or_default().skipped);
-    let _ = fs::remove_file(request.delivery_folder().join(STAMP_FILE));
+    let _ = fs::remove_file(Stamp::of(request).path);
     tell_inputs(
         request,
         &Inputs { folders: request.values(Key::Dir).map(folder).collect(), ..Inputs::default() },
@@ -168,10 +163,6 @@ impl Watch<'_> {
             self.add(&path);
         }
     }
-}
-
-fn backdate(file: std::io::Result<File>) -> std::io::Result<()> {
-    file?.set_modified(SystemTime::UNIX_EPOCH + STAMP_TIME)
 }
 
 fn watch_missing(paths: &BTreeSet<PathBuf>, request: &Request) -> Result<()> {

@@ -132,8 +132,8 @@ fn tidy(job: &Job<'_>, output: &Output, bytes: Vec<u8>, roots: &Roots, run: &mut
             false => format!("it uses {name}, or a string that looks like it; with SOURCE_DATE_EPOCH set, it can be"),
         });
         let has_host_code = job.step.arch == HOST || job.step.action == Action::PreprocessStubs;
-        if has_host_code && String::from_utf8_lossy(&bytes).contains(".incbin") {
-            run.uncacheable = Some("its host code reads a file with the assembler's .incbin".into());
+        if has_host_code && preprocessed::has_assembler_include(&bytes) {
+            run.uncacheable = Some("its host code reads a file with the assembler's .incbin or .include".into());
         }
         return preprocessed::rename_files(&bytes, |name| {
             Some(roots.portable(name)).filter(|name| name.starts_with('\0')).map(|name| roots::label(&name))

@@ -47,7 +47,8 @@ impl Session<'_> {
             let tool = roots::label(&run.command.program);
             let tool = Path::new(&tool).file_name().unwrap_or_default().to_string_lossy().into_owned();
             let advice = advise(run, plan, toolchain).map(|advice| format!(". {advice}")).unwrap_or_default();
-            format!("{tool} {}{advice}", run.failure.as_deref().unwrap_or_default())
+            let branch = if plan.archs.len() > 1 { format!("for {}, ", run.arch) } else { String::new() };
+            format!("{branch}{tool} {}{advice}", run.failure.as_deref().unwrap_or_default())
         });
         let recipe = |step: &crate::step::Step| {
             let tool = (!step.tool.files.is_empty()).then(|| key_of(&self.tool_facts(&step.tool)));

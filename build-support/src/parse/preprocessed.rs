@@ -58,6 +58,14 @@ pub fn clock_macro(text: &[u8], date_is_fixed: bool) -> Option<&'static str> {
     None
 }
 
+/// Whether inline assembly seems to read a file, which no compiler lists.
+pub fn has_assembler_include(text: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(text);
+    // Inside a string, the directive is followed by a blank, an escape or the closing quote.
+    let follows = |rest: &str| rest.trim_start_matches(' ').starts_with(['\\', '"']);
+    text.split(".inc").skip(1).any(|rest| rest.starts_with("bin") || rest.strip_prefix("lude").is_some_and(follows))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -67,6 +75,14 @@ mod tests {
         let text = b"# 12 \"/out/\\303\\251.h\" 1 3\nputs(\"/out/a\xe9\");\n# 1 \"a.cu\"\n# \n# 1";
         let renamed = rename_files(text, |name| name.strip_prefix("/out").map(|rest| format!("$O{rest}")));
         assert_eq!(renamed, b"# 12 \"$O/\\303\\251.h\" 1 3\nputs(\"/out/a\xe9\");\n# 1 \"a.cu\"\n# \n# 1");
+    }
+
+    #[test]
+    fn files_that_the_assembler_reads_are_noticed() {
+        assert!(
+            has_assembler_include(br#"asm(".include \"a.s\"")"#) && has_assembler_include(br#"asm(".incbin " NAME)"#)
+        );
+        assert!(!has_assembler_include(b"set.include (1); x.increment()"));
     }
 
     #[test]

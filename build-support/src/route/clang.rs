@@ -6,7 +6,7 @@ use super::{Planner, reporting_flags, words};
 use crate::arch::{Arch, HOST};
 use crate::error::{bail, error};
 use crate::request::LineTables;
-use crate::roots::work_file;
+use crate::roots::{label, work_file};
 use crate::step::{Action, Command, Output, Step};
 use crate::toolchain::{Expansion, GET_TOOLKIT, Llvm};
 use crate::{Result, Stage};
@@ -90,8 +90,19 @@ impl Planner<'_, '_> {
         args.extend(words!["-c", "-Xclang", "-fcuda-include-gpubinary", "-Xclang", work_file(FATBIN_FILE)]);
         let (mut step, _) = self.clang_step(llvm, Action::CompileHost, &branch, args, "unit.o")?;
         if self.plan.options.relocatable {
-            // The symbol that registers relocatable code is made from the source's name as clang gets it.
-            step.expansion += &self.plan.roots.resolve(&self.plan.source);
+            // The symbol that registers relocatable code is made from the module's name, and must differ between
+            // libraries. clang lets only a module that is read from standard input be named.
+            let module = format!("{}/{}", self.plan.options.namespace, label(&self.plan.source));
+            step.command.args.pop();
+            step.command.args.extend(words![
+                "-include",
+                self.plan.source,
+                "-Xclang",
+                "-main-file-name",
+                "-Xclang",
+                module,
+                "-"
+            ]);
         }
         self.add(step, &[&preprocessed, FATBIN_FILE], [Output::new("unit.o", Stage::Object)]);
         Ok(())

@@ -1,5 +1,5 @@
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
@@ -9,7 +9,6 @@ use super::Verdict;
 use crate::cli::Global;
 use crate::context::Context;
 use crate::progress::Progress;
-use crate::view::format::count;
 use crate::workspace::Workspace;
 use crate::{cargo_build, stamps};
 
@@ -56,33 +55,17 @@ impl Build {
         // If the manifest is bad, Cargo will say so in a moment.
         let workspace = Workspace::read(context).unwrap_or_default();
         let build_folder = self.value_of("--target-dir").or(workspace.build_folder.clone());
-        let known_units =
-            build_folder.map_or(0, |folder| stamps::mark_stale(&folder, &self.profile(), &workspace, context));
+        build_folder.iter().for_each(|folder| stamps::mark_stale(folder, &workspace, context));
 
         let progress = Progress::new(context.terminal);
         let success = cargo_build::run(&self.options, context, &progress)?;
         let units = progress.finish();
         if units.is_empty() && success {
-            context.terminal.status(
-                "Kernels",
-                &match known_units {
-                    0 => "none were built: no build script that ran uses kdump-build".to_owned(),
-                    _ => format!("{}, all fresh", count(known_units, "unit")),
-                },
-            );
+            context.terminal.status("Kernels", "none were compiled");
         }
         if context.global.json {
             context.terminal.json(&json!({ "success": success, "units": units }))?;
         }
         Ok(Verdict::good_if(success))
-    }
-
-    /// The name of the profile's folder.
-    fn profile(&self) -> PathBuf {
-        match self.value_of("--profile") {
-            Some(profile) if profile == Path::new("bench") => "release".into(),
-            Some(profile) if profile != Path::new("dev") && profile != Path::new("test") => profile,
-            _ => if self.has(&["-r", "--release"]) { "release" } else { "debug" }.into(),
-        }
     }
 }

@@ -64,7 +64,7 @@ struct Written {
 struct Missing {
     stage: &'static str,
     reason: String,
-    /// It was asked for by name, or should have been in the cache.
+    /// It was asked for by name or should have been in the cache, and the unit's route has it.
     #[serde(skip)]
     is_error: bool,
 }
@@ -113,7 +113,9 @@ impl Extract {
         if context.global.json {
             context.terminal.json(&manifest)?;
         }
-        Ok(Verdict::good_if(missing.iter().all(|missing| !missing.is_error)))
+        let was_written =
+            |stage: &Stage| manifest.units.iter().flat_map(|unit| &unit.files).any(|file| file.stage == stage.name());
+        Ok(Verdict::good_if(missing.iter().all(|missing| !missing.is_error) && self.stage.iter().all(was_written)))
     }
 
     fn extract<'a>(&self, choice: Choice<'a>, stem: &str, reader: &Reader<'_>, store: &Store) -> Result<Extracted<'a>> {
@@ -134,7 +136,7 @@ impl Extract {
                 extracted.missing.push(Missing {
                     stage: stage.name(),
                     reason: stages::absence(&unit, stage).to_string(),
-                    is_error: true,
+                    is_error: unit.failure.is_some(),
                 });
             }
             for piece in pieces {

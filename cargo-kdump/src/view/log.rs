@@ -57,6 +57,7 @@ fn step(unit: &Unit, run: &Run, ran: Option<&[Hash]>) -> String {
         .map(|(name, value)| format!("{}={} ", shell::quote(name), shell::quote(value)))
         .collect();
     let redirection = command.stdout.as_ref().map(|file| format!(" > {}", shell::quote(file))).unwrap_or_default();
+    let redirection = redirection + if command.args.iter().any(|arg| arg == "-") { " < /dev/null" } else { "" };
     format!(
         "{}(cd \"${}\" && {variables}{} {}{redirection})\n{}",
         comment(&format!("{} {}: {}{ending}", run.action, run.arch, duration(run.millis))),

@@ -1,0 +1,66 @@
+//! The stamp: a copy of the build record in `OUT_DIR`, which Cargo watches. Marking it makes the script run again.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use kdump_cache::Record;
+
+use crate::Result;
+use crate::engine::write_if_changed;
+use crate::error::At;
+use crate::record::{BuildRecord, millis_since_epoch};
+use crate::request::Request;
+
+const FILE: &str = "stamp";
+const MARK: &[u8] = b"stale\n";
+
+pub struct Stamp {
+    pub path: PathBuf,
+}
+
+impl Stamp {
+    pub fn of(request: &Request) -> Self {
+        Self::within(&request.delivery_folder())
+    }
+
+    pub fn within(delivery_folder: &Path) -> Self {
+        Self { path: delivery_folder.join(FILE) }
+    }
+
+    pub(super) fn write(&self, record: &BuildRecord) -> Result<()> {
+        write_if_changed(&self.path, record.to_record().encode().as_bytes())?;
+        backdate(File::options().write(true).open(&self.path)).at("set the time of", &self.path)
+    }
+
+    pub fn record(&self) -> Option<BuildRecord> {
+        let bytes = fs::read(&self.path).ok()?;
+        BuildRecord::from_record(&Record::decode(bytes.strip_suffix(MARK).unwrap_or(&bytes))?)
+    }
+
+    pub fn is_marked(&self) -> bool {
+        fs::read(&self.path).is_ok_and(|bytes| bytes.ends_with(MARK))
+    }
+
+    /// It is written to, and not merely dated, so that its time comes from the same clock as Cargo's files.
+    pub fn mark(&self) -> io::Result<()> {
+        if self.is_marked() { Ok(()) } else { File::options().append(true).open(&self.path)?.write_all(MARK) }
+    }
+}
+
+impl BuildRecord {
+    /// Whether its build script has run since without making this build, as Cargo's copy of its output shows.
+    pub fn is_retired(&self) -> bool {
+        let Some(out_dir) = self.request.cargo_out_dir() else { return false };
+        let (output, stamp) = (out_dir.with_file_name("output"), Stamp::of(&self.request).path);
+        let stamp = stamp.strip_prefix(out_dir).unwrap_or(&stamp).to_string_lossy();
+        output.metadata().and_then(|output| output.modified()).is_ok_and(|time| millis_since_epoch(time) > self.started)
+            && fs::read(&output).is_ok_and(|text| !String::from_utf8_lossy(&text).contains(&*stamp))
+    }
+}
+
+/// Makes a file that the script has just written look older than the script's run.
+pub(super) fn backdate(file: io::Result<File>) -> io::Result<()> {
+    file?.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000))
+}
