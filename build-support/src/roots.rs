@@ -39,6 +39,14 @@ pub fn is_system(portable: &str) -> bool {
     portable.starts_with("/usr/") || [CUDA, CLANG, WORK].iter().any(|name| portable.starts_with(&root(name)))
 }
 
+/// A reported path without the `./` before it. The current folder is `.`, however it was written.
+pub fn without_leading_dots(mut path: &str) -> &str {
+    while let Some(rest) = path.strip_prefix("./") {
+        path = Some(rest.trim_start_matches('/')).filter(|rest| !rest.is_empty()).unwrap_or(".");
+    }
+    path
+}
+
 /// Replaces each root in portable text.
 pub fn substitute(portable: &str, value: impl Fn(&str) -> String) -> String {
     let mut text = String::new();
@@ -210,6 +218,14 @@ mod tests {
             assert_eq!(label(&adopted), portable);
             assert_eq!(roots.locate(&adopted), Path::new("/ws").join(given));
         }
+    }
+
+    #[test]
+    fn leading_dots_go_and_the_current_folder_stays() {
+        assert_eq!(
+            ["./a", ".//./a", "./", "././", "../a", "/a"].map(without_leading_dots),
+            ["a", "a", ".", ".", "../a", "/a"]
+        );
     }
 
     #[test]

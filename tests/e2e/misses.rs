@@ -219,6 +219,10 @@ fn variables_with_unset_apart_from_empty(route: Route) {
     story.changes_to("7001");
     story.set("CPATH", "two");
     story.changes_to("7002");
+    story.set("CPATH", "./");
+    story.changes_to("7001");
+    story.write("v.h", value(7004));
+    story.changes_to("7004");
     story.unset("CPATH").unset("CPLUS_INCLUDE_PATH");
     match route {
         Route::Nvcc => story.set("NVCC_APPEND_FLAGS", "-DVALUE=7003"),

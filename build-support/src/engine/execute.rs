@@ -150,7 +150,7 @@ fn tidy(job: &Job<'_>, output: &Output, bytes: Vec<u8>, roots: &Roots, run: &mut
             };
             let rename = |name: &str| {
                 let name = name.strip_prefix(&here).and_then(|rest| rest.strip_prefix('/')).unwrap_or(name);
-                roots::label(&roots.portable(name.trim_start_matches("./")))
+                roots::label(&roots.portable(roots::without_leading_dots(name)))
             };
             let text = ptx::tidy(&String::from_utf8_lossy(&bytes), rename);
             run.kernels = ptx::kernels(&text);

@@ -40,7 +40,7 @@ use crate::record::{self, BuildRecord, Outcome};
 use crate::request::{Caller, Request, Source};
 use crate::route::{self, Plan};
 use crate::toolchain::{Prober, Toolchain};
-use crate::{Result, Stage};
+use crate::{Result, Stage, roots};
 
 /// What a build did. Units that failed to compile are in it too.
 pub struct Report {
@@ -156,7 +156,11 @@ fn needs_linking(plan: &Plan, request: &Request) -> bool {
 
 /// The text that names a unit to people.
 fn title(plan: &Plan, request: &Request) -> String {
-    let source = if plan.source.is_empty() { plan.name.clone() } else { plan.roots.resolve(&plan.source) };
+    let source = match &plan.source {
+        source if source.is_empty() => plan.name.clone(),
+        source if source.starts_with(&roots::root(roots::OUT_DIR)) => roots::label(source),
+        source => plan.roots.resolve(source),
+    };
     let package = if request.caller == Caller::BuildScript { format!("{}, ", request.package) } else { String::new() };
     let stem = Path::new(&source).file_stem().unwrap_or_default().to_string_lossy();
     let name = if plan.name.ends_with(&*stem) { String::new() } else { format!(" as {}", plan.name) };

@@ -36,7 +36,7 @@ fn aspect_of(subject: Subject) -> Aspect {
 
 /// Reported paths, each once. Those in the scratch folder are the step's inputs, and keyed as such.
 pub fn portable(paths: &[String], roots: &Roots) -> Vec<String> {
-    let paths = paths.iter().map(|path| roots.portable(path.trim_start_matches("./")));
+    let paths = paths.iter().map(|path| roots.portable(roots::without_leading_dots(path)));
     let (work, mut seen) = (roots::root(roots::WORK), HashSet::new());
     paths.filter(|path| !path.is_empty() && !path.starts_with(&work) && seen.insert(path.clone())).collect()
 }

@@ -27,8 +27,11 @@ impl Scratch {
         let parent = std::env::temp_dir();
         SWEEP.call_once(|| remove_abandoned(&parent));
 
-        let folder =
-            tempfile::Builder::new().prefix(PREFIX).tempdir_in(&parent).at("make a temporary folder in", &parent)?;
+        let mut builder = tempfile::Builder::new();
+        // It will hold the user's sources.
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix(PREFIX).tempdir_in(&parent).at("make a temporary folder in", &parent)?;
         let path = folder.path().canonicalize().at("read", folder.path())?;
         // The file gets its name only once it is locked, so nobody takes a new folder for an abandoned one.
         let unnamed = path.join(".owner-new");
