@@ -4,6 +4,7 @@
 //! it is never behind, and whenever it is absent, damaged or held by another command, the store is read in its place.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kdump_build::internal::Unit;
@@ -16,19 +17,19 @@ const VERSION: &str = "catalog 1";
 /// A folder that changed more recently could change again without its time moving.
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 
-/// The summaries of the units that `wanted` accepts. Only a command that may write keeps the catalog up.
-pub fn search(store: &Store, may_write: bool, wanted: impl Fn(&Summary) -> bool) -> Vec<Summary> {
+/// What `take` makes of each unit's summary. Only a command that may write keeps the catalog up.
+pub fn search<T>(store: &Store, may_write: bool, take: impl Fn(Summary) -> Option<T>) -> Vec<T> {
     // The lock is taken before sled's own, so that a failure to open it can only mean damage.
     let lock = (may_write && store.is_cache()).then(|| store.try_lock(Hash::of(b"catalog")).ok().flatten()).flatten();
     if lock.is_some() {
         for _ in 0..2 {
-            match quietly(|| search_with(store, Some(&open(store)?), &wanted)) {
+            match quietly(|| search_with(store, Some(&open(store)?), &take)) {
                 Some(Ok(found)) => return found,
                 _ => remove(store),
             }
         }
     }
-    search_with(store, None, &wanted).unwrap_or_default()
+    search_with(store, None, &take).unwrap_or_default()
 }
 
 pub fn remove(store: &Store) {
@@ -40,7 +41,7 @@ const SEAL_FILE: &str = "seal";
 
 struct Catalog {
     database: Option<sled::Db>,
-    folder: std::path::PathBuf,
+    folder: PathBuf,
 }
 
 fn open(store: &Store) -> sled::Result<Catalog> {
@@ -61,18 +62,18 @@ impl Drop for Catalog {
     }
 }
 
-fn seal(folder: &std::path::Path) -> String {
+fn seal(folder: &Path) -> String {
     let files = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
     let files = files.filter(|file| file.file_type().is_file() && file.file_name() != SEAL_FILE);
     Hash::of_parts(files.map(|file| format!("{:?} {:?}", file.file_name(), Hash::of_file(file.path()).ok())))
         .to_string()
 }
 
-fn search_with(
+fn search_with<T>(
     store: &Store,
     catalog: Option<&Catalog>,
-    wanted: &impl Fn(&Summary) -> bool,
-) -> sled::Result<Vec<Summary>> {
+    take: &impl Fn(Summary) -> Option<T>,
+) -> sled::Result<Vec<T>> {
     let database = catalog.and_then(|catalog| catalog.database.as_ref());
     let mut found = Vec::new();
     for shard in 0..=u8::MAX {
@@ -94,7 +95,7 @@ fn search_with(
                 summaries
             }
         };
-        found.extend(summaries.into_iter().filter(wanted));
+        found.extend(summaries.into_iter().filter_map(take));
     }
     Ok(found)
 }

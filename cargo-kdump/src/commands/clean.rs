@@ -42,7 +42,8 @@ pub struct Clean {
 }
 
 impl Clean {
-    pub fn run(self, context: &Context) -> Result<Verdict> {
+    pub fn run(mut self, context: &Context) -> Result<Verdict> {
+        self.scope.needs_no_kernels = true;
         let (terminal, store) = (context.terminal, context.store_to_change()?);
         let mut removal = Removal::default();
         if let Some(store) = &store {

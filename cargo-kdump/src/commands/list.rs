@@ -54,7 +54,8 @@ impl Entry {
 }
 
 impl List {
-    pub fn run(self, context: &Context) -> Result<Verdict> {
+    pub fn run(mut self, context: &Context) -> Result<Verdict> {
+        self.scope.needs_no_kernels = !self.kernels && !context.global.json;
         let (terminal, selector) = (context.terminal, self.selector.as_deref());
         let entries = self.scope.entries(context, &context.store()?, selector)?;
         let choices =
@@ -98,7 +99,7 @@ fn unit_table(units: &[&Entry]) -> String {
             &summary.name,
             &summary.archs.join("+"),
             &summary.toolchain(),
-            &format!("{:>7}", summary.kernels.len()),
+            &format!("{:>7}", summary.kernel_count),
             &if stages.is_empty() { "log".to_owned() } else { stages.join(",") },
             &size(summary.size),
             outcome,

@@ -37,6 +37,9 @@ pub struct Scope {
     /// Take the whole cache, and not only this workspace's latest builds
     #[arg(long)]
     pub all: bool,
+    /// Whether units that are chosen without a selector may come without their kernels' names.
+    #[arg(skip)]
+    pub needs_no_kernels: bool,
 }
 
 fn parse_branch(text: &str) -> kdump_build::Result<String> {
@@ -76,8 +79,16 @@ impl Scope {
     pub fn entries(&self, context: &Context, store: &Store, selector: Option<&str>) -> Result<Vec<Entry>> {
         let mut entries = if self.all {
             let may_write = matches!(context.environment.cache_mode()?, Mode::On | Mode::Verify);
-            let found = catalog::search(store, may_write, |summary| self.admits(summary));
-            found.into_iter().map(|summary| Entry { summary, build: None }).collect()
+            catalog::search(store, may_write, |summary| {
+                let mut entry = self.admits(&summary).then_some(Entry { summary, build: None })?;
+                // In a large cache, the kernels' names are most of the memory.
+                let is_chosen =
+                    |selector| !self.choose(std::slice::from_ref(&entry), selector, &context.folder).is_empty();
+                if !selector.map_or(!self.needs_no_kernels, is_chosen) {
+                    entry.summary.kernels = Vec::new();
+                }
+                Some(entry)
+            })
         } else {
             latest_entries(Workspace::find(context)?.latest_builds(store), store)
         };
