@@ -16,6 +16,8 @@ const UNITS_PER_PACKAGE: usize = 10;
 
 struct Cost {
     seconds: f64,
+    /// CPU time outside the kernel, which the state of the file system's caches does not affect.
+    own_seconds: f64,
     peak_megabytes: f64,
 }
 
@@ -31,7 +33,8 @@ fn measure(project: &Project, line: &str) -> Cost {
         usage
     };
     assert_eq!(status, 0, "`{line}` failed");
-    Cost { seconds: since.elapsed().as_secs_f64(), peak_megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6 }
+    let own_seconds = usage.ru_utime.tv_sec as f64 + usage.ru_utime.tv_usec as f64 / 1e6;
+    Cost { seconds: since.elapsed().as_secs_f64(), own_seconds, peak_megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6 }
 }
 
 /// A Cargo package whose four units are in its cache.
@@ -121,8 +124,8 @@ fn main() {
             "clean",
             "clean --all",
         ] {
-            let Cost { seconds, peak_megabytes } = measure(&full, line);
-            println!("  {line:28}{seconds:8.2} s {peak_megabytes:6.0} MB");
+            let Cost { seconds, own_seconds, peak_megabytes } = measure(&full, line);
+            println!("  {line:28}{seconds:8.2} s, {own_seconds:6.2} s of user CPU, {peak_megabytes:6.0} MB");
         }
     }
 }
