@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Measures the commands on large caches; see docs/benchmarks.md. Arguments are numbers of units.
+# Runs the benchmark that the first argument names; see docs/benchmarks.md.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/tools.sh
 
 need_clang
 need_cuda
-cargo run --locked --release --package kdump-tests --bin scale -- "$@"
+cargo run --locked --release --package kdump-tests --bin benchmark -- "$@"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs clang, LLVM and the CUDA tools if they are missing, and runs every test. Arguments go to `cargo test`.
+# Installs the compilers and tools that are missing, and runs every test. Arguments go to `cargo test`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/tools.sh
@@ -7,6 +7,9 @@ source scripts/tools.sh
 need_clang
 need_cuda
 need_candle
+need_languages
+need_llvm_library
+need_rust_for_gpus
 # The tests build their own projects offline.
 cargo fetch --locked
 cargo fetch --locked --manifest-path examples/Cargo.toml

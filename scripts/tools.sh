@@ -7,11 +7,11 @@ CUDA_VERSION=13.2
 CUDA=$TOOLS/cuda-$CUDA_VERSION/nvidia/cu13
 CANDLE=$TOOLS/candle-kernels-0.11.1
 
-# Takes pairs of a program and the Debian package that has it.
+# Takes pairs of a program or absolute path and the Debian package that has it.
 need_programs() {
   local packages=() root=()
   while (($#)); do
-    command -v "$1" >/dev/null || packages+=("$2")
+    [[ $1 == /* && -e $1 ]] || command -v "$1" >/dev/null || packages+=("$2")
     shift 2
   done
   ((${#packages[@]})) || return 0
@@ -57,4 +57,40 @@ need_candle() {
 need_kdump() {
   cargo build --locked --package cargo-kdump --target-dir target
   PATH=$PWD/target/debug:$PATH
+}
+
+need_languages() {
+  need_programs "mlir-opt-$LLVM" "mlir-$LLVM-tools" /usr/lib/clc/nvptx64--nvidiacl.bc "libclc-$LLVM"
+}
+
+# What the feature `llvm22` links with.
+need_llvm_library() {
+  need_programs "/usr/lib/llvm-$LLVM/include/llvm-c" "llvm-$LLVM-dev"
+}
+
+# A sysroot with Rust's `core` for NVIDIA's GPUs. It is built from source where rustup cannot fetch it.
+need_rust_for_gpus() {
+  local target=nvptx64-nvidia-cuda version sysroot
+  version=$(rustc --version | cut -d' ' -f2)
+  sysroot=$TOOLS/rust-$version
+  [[ -d $sysroot ]] && return
+  mkdir -p "$TOOLS"
+  echo "Installing Rust's core library for $target"
+  if [[ -d $(rustc --print target-libdir --target $target) ]] || timeout 60 rustup target add $target 2>/dev/null; then
+    ln -sfn "$(rustc --print sysroot)" "$sysroot"
+    return
+  fi
+  local work=$sysroot.partial libraries=lib/rustlib/$target/lib
+  rm -rf "$work"
+  micromamba create --yes --quiet --prefix "$work/source" --channel conda-forge --no-deps "rust-src=$version" >/dev/null
+  mkdir -p "$work/empty/src" "$work/sysroot/$libraries"
+  printf '[package]\nname = "empty"\nedition = "2021"\n[workspace]\n' >"$work/empty/Cargo.toml"
+  echo '#![no_std]' >"$work/empty/src/lib.rs"
+  RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$work/source/lib/rustlib/src/rust/library \
+    RUSTFLAGS=--remap-path-prefix=$work/source/lib/rustlib/src/rust=/rustc/$version \
+    cargo build --quiet --release -Zbuild-std=core --target $target --manifest-path "$work/empty/Cargo.toml" \
+    --target-dir "$work/target"
+  cp "$work/target/$target"/release/deps/lib{core,compiler_builtins}-*.{rlib,rmeta} "$work/sysroot/$libraries"
+  mv "$work/sysroot" "$sysroot"
+  rm -rf "$work"
 }

@@ -1,4 +1,4 @@
-//! NVIDIA architectures, as people type them.
+//! Architectures as people type them: NVIDIA's, and the names of CPUs.
 
 use std::fmt;
 
@@ -8,8 +8,22 @@ use crate::error::{bail, error};
 /// The oldest architecture that every supported toolkit knows. Its PTX runs on all later GPUs.
 pub const DEFAULT_ARCH: Arch = Arch { number: 75, suffix: None, keep_ptx: false };
 
-/// What stands for an architecture in the branch of a unit that holds host code.
+/// What stands for an architecture in the branch of a unit that holds host code. As a CPU, it is the baseline of the
+/// target's kind, which all such machines can run.
 pub const HOST: &str = "host";
+
+/// The words of lists parted by commas, semicolons or spaces.
+pub fn words_of(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|c: char| c.is_whitespace() || ",;\"'".contains(c)).filter(|word| !word.is_empty())
+}
+
+/// Whether a word has the form of a CPU's name, such as `host`, `znver4` or `x86-64-v3`. Only a compiler can say more.
+pub fn is_cpu(word: &str) -> bool {
+    let word = word.to_ascii_lowercase();
+    word.starts_with(|c: char| c.is_ascii_alphabetic())
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && !["sm", "compute_", "native"].iter().any(|start| word.starts_with(start))
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Arch {
@@ -45,8 +59,7 @@ impl Arch {
     /// Reads lists parted by commas, semicolons or spaces. The result is sorted and without repeats.
     pub fn parse_list(lists: &[&str], mut native: impl FnMut() -> Result<Vec<Arch>>) -> Result<Vec<Self>> {
         let mut archs = Vec::new();
-        let is_separator = |c: char| c.is_whitespace() || ",;\"'".contains(c);
-        for word in lists.iter().flat_map(|list| list.split(is_separator)).filter(|word| !word.is_empty()) {
+        for word in lists.iter().flat_map(|list| words_of(list)) {
             if word.eq_ignore_ascii_case("native") {
                 archs.extend(native()?);
             } else {

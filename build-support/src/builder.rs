@@ -5,18 +5,22 @@ use std::sync::Mutex;
 
 use crate::engine::write_if_changed;
 use crate::environment::Environment;
-use crate::error::{bail, utf8};
+use crate::error::{bail, error, utf8};
+use crate::language::Language;
 use crate::request::{Caller, Compiler, Key, Options, Request, Setting, file_safe};
 use crate::toolchain::Prober;
-use crate::{Error, Result, Stage, cargo};
+use crate::{Compiled, Error, Result, Stage, cargo, program};
 
-/// Describes a set of kernels, and compiles them from a build script.
+/// Describes a set of kernels, and compiles them from a build script or in a running program.
+///
+/// A source's ending tells its language: `cu`, `cl`, `c`, `cc`, `cpp`, `cxx`, `rs`, `ll`, `bc` or `mlir`.
 ///
 /// Relative paths start at the package's root. Mistakes are reported by [`compile`](Self::compile) and
 /// [`compile_lib`](Self::compile_lib).
 #[derive(Clone, Debug, Default)]
 pub struct Build {
     settings: Vec<Setting>,
+    /// File names, with their text.
     generated: Vec<(String, String)>,
     images: Vec<Stage>,
     mistake: Option<Error>,
@@ -29,7 +33,9 @@ impl Build {
         Self::default()
     }
 
-    /// Adds every `.cu` file in and below a folder, except hidden ones and those in build folders.
+    /// Adds the sources in and below a folder, except hidden ones, those in build folders, and Rust files.
+    ///
+    /// C and C++ are added only where host code is asked for.
     pub fn dir(&mut self, folder: impl AsRef<Path>) -> &mut Self {
         self.set_path(Key::Dir, "", folder.as_ref())
     }
@@ -49,10 +55,17 @@ impl Build {
         self.set_path(Key::NamedFile, &format!("{}/", file_safe(name)), path.as_ref())
     }
 
-    /// Adds a source that the build script has generated. The name may end in `.cu` or not.
+    /// Adds generated text under a name such as `fused.cu` or `fused.mlir`. With no known ending, it is CUDA.
     pub fn source(&mut self, name: &str, text: impl Into<String>) -> &mut Self {
-        self.generated.push((file_safe(name.strip_suffix(".cu").unwrap_or(name)), text.into()));
+        let (stem, ending) = name.rsplit_once('.').filter(|_| Language::of(name).is_some()).unwrap_or((name, "cu"));
+        self.generated.push((format!("{}.{ending}", file_safe(stem)), text.into()));
         self
+    }
+
+    /// Adds a module that was built with [inkwell]. It is copied now, and compiled in another process.
+    #[cfg(feature = "llvm22")]
+    pub fn module(&mut self, name: &str, module: &inkwell::module::Module<'_>) -> &mut Self {
+        self.source(&format!("{name}.ll"), module.print_to_string().to_string_lossy())
     }
 
     /// Leaves out the sources that match a pattern such as `moe_*.cu` or `experimental/**`.
@@ -63,7 +76,7 @@ impl Build {
     }
 }
 
-/// Options that mean the same for nvcc and clang.
+/// Options that mean the same for every compiler that has them.
 impl Build {
     /// Adds a folder to search for headers. It need not exist.
     pub fn include(&mut self, folder: impl AsRef<Path>) -> &mut Self {
@@ -78,6 +91,8 @@ impl Build {
     /// Adds architectures: `sm_80`, `8.6`, `sm_90a`, `native`, or a list such as `8.0;8.6+PTX`.
     ///
     /// `KDUMP_ARCH` overrides them. Without either, `CUDA_COMPUTE_CAP` decides, then the GPUs present, then `sm_75`.
+    ///
+    /// Code for the host takes `host`, which is the default, or a CPU's name such as `x86-64-v3`.
     pub fn arch(&mut self, archs: &str) -> &mut Self {
         self.set(Key::Arch, archs)
     }
@@ -87,7 +102,7 @@ impl Build {
         self.set_for(pattern, Key::Arch, archs)
     }
 
-    /// Sets the C++ standard, such as `c++20`. The default is C++17.
+    /// Sets the standard for the language that has it: `c++20`, `c11`, `CL3.0`, or Rust's edition `2021`.
     pub fn std(&mut self, standard: &str) -> &mut Self {
         self.set(Key::Standard, standard)
     }
@@ -153,14 +168,37 @@ impl Build {
     }
 }
 
+/// Tags, by which `cargo kdump show` finds a function even where it has been inlined.
+impl Build {
+    /// Names a function, as `KDUMP_TAG("name")` does in C, C++ and CUDA. No instruction changes.
+    pub fn tag(&mut self, function: &str, name: &str) -> &mut Self {
+        if name.contains('=') {
+            self.mistake = Some(error!("the tag `{name}` holds a `=`; choose another name"));
+        }
+        self.set(Key::Tag, format!("{function}={name}"))
+    }
+
+    /// Takes the values of a string attribute in LLVM IR or MLIR as tags. One that ends in `_name` counts anyway.
+    pub fn tag_attribute(&mut self, key: &str) -> &mut Self {
+        self.set(Key::TagAttribute, key)
+    }
+}
+
 /// Compilers and their own flags. Each call adds one word of a command line.
 impl Build {
-    /// Chooses `nvcc` or `clang`. `KDUMP_COMPILER` overrides it. The default is nvcc if there is one.
+    /// Chooses `nvcc` or `clang` for CUDA, and `clang` or `cc` for C and C++. `KDUMP_COMPILER` overrides it.
+    ///
+    /// The default is the first of each pair, if there is one.
     pub fn compiler(&mut self, name: &str) -> &mut Self {
         self.set(Key::Compiler, name)
     }
 
-    /// Adds a flag for either compiler. nvcc's common flags are translated for clang.
+    /// Replaces the default lowering of MLIR with these passes, as mlir-opt's `--pass-pipeline` takes them.
+    pub fn mlir_pipeline(&mut self, passes: &str) -> &mut Self {
+        self.set(Key::MlirPipeline, passes)
+    }
+
+    /// Adds a flag for every source's compiler. nvcc's common flags are translated for clang.
     pub fn flag(&mut self, flag: &str) -> &mut Self {
         self.set(Key::Flag, flag)
     }
@@ -199,10 +237,27 @@ impl Build {
         self.run(name, [&[Stage::Ptx], self.images.as_slice()].concat())
     }
 
-    /// Compiles host and device code to the static library `$OUT_DIR/lib<name>.a`, and tells Cargo to link it with
-    /// the CUDA runtime and the C++ library.
+    /// Compiles host and device code to the static library `$OUT_DIR/lib<name>.a`, and tells Cargo to link it, with
+    /// the CUDA runtime and the C++ library where its sources need them.
     pub fn compile_lib(&self, name: &str) -> Result<()> {
         self.run(name, vec![Stage::Object])
+    }
+
+    /// Compiles in a running program, and gives these stages of each source. With none named, its PTX or assembly.
+    ///
+    /// This needs no Cargo, prints nothing, and may be called from many threads. Results are cached across runs.
+    /// Relative paths start at the current folder.
+    ///
+    /// ```no_run
+    /// let text = r#"extern "C" __global__ void twice(float *x) { x[threadIdx.x] *= 2; }"#;
+    /// let units = kdump_build::Build::new().source("twice.cu", text).arch("sm_80").compile_in_memory(&["ptx"])?;
+    /// assert_eq!(units[0].kernels(), ["twice"]);
+    /// let ptx = units[0].text("ptx");
+    /// # Ok::<(), kdump_build::Error>(())
+    /// ```
+    pub fn compile_in_memory(&self, stages: &[&str]) -> Result<Vec<Compiled>> {
+        self.mistake.clone().map_or(Ok(()), Err)?;
+        program::compile(stages, |request| self.complete(request))
     }
 
     /// The lowest architecture that a compile would be for, as a number: 86 for `sm_86`.
@@ -234,7 +289,6 @@ impl Build {
             settings: cargo::host_settings(&environment, emit.contains(&Stage::Object))?,
             emit,
         };
-        request.settings.extend(self.settings.iter().cloned());
         if request.wants_objects() {
             request.settings.push(Setting::new(Key::Namespace, format!("{}/{name}", request.package)));
         }
@@ -244,18 +298,23 @@ impl Build {
                 "this build script has compiled `{name}` already, and doing so again would replace it; choose another name"
             );
         }
-        let mut written: Vec<PathBuf> = Vec::new();
-        for (unit, text) in &self.generated {
-            let path = request.delivery_folder().join(format!("src/{unit}.cu"));
-            if written.contains(&path) {
-                bail!("two generated sources are named `{unit}`");
+        self.complete(&mut request)?;
+        cargo::build(&mut request, &environment)?;
+        DELIVERED.lock().into_iter().for_each(|mut delivered| delivered.push(request.delivery_folder()));
+        Ok(())
+    }
+
+    /// Gives a request the settings, and writes the generated sources for it.
+    fn complete(&self, request: &mut Request) -> Result<()> {
+        request.settings.extend(self.settings.iter().cloned());
+        for (index, (name, text)) in self.generated.iter().enumerate() {
+            if self.generated[..index].iter().any(|(earlier, _)| earlier == name) {
+                bail!("two generated sources are named `{name}`");
             }
+            let path = request.delivery_folder().join("src").join(name);
             write_if_changed(&path, text.as_bytes())?;
             request.settings.push(Setting::new(Key::File, utf8(&path)?));
-            written.push(path);
         }
-        cargo::build(&request, &environment)?;
-        DELIVERED.lock().into_iter().for_each(|mut delivered| delivered.push(request.delivery_folder()));
         Ok(())
     }
 

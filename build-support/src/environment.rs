@@ -39,8 +39,12 @@ const CHOOSING: &[&str] = &[
     "NVCC",
 ];
 
+/// The same for the languages other than CUDA, whose builds alone depend on them.
+pub const FOR_OTHER_LANGUAGES: &[&str] = &["KDUMP_LIBCLC", "RUSTC", "RUSTC_BOOTSTRAP"];
+
 /// Variables that leave the output alone, but whose change must run a build script again.
-const STEERING: &[&str] = &["DOCS_RS", "KDUMP_CACHE", "KDUMP_CACHE_DIR", "KDUMP_SKIP"];
+const STEERING: &[&str] =
+    &["DOCS_RS", "KDUMP_CACHE", "KDUMP_CACHE_DIR", "KDUMP_SKIP", "KDUMP_TRACE", "KDUMP_TRACE_STAGES"];
 
 /// Variables that say where to search for a tool that none names.
 const SEARCHING: &[&str] = &["CONDA_PREFIX", "PATH", "VIRTUAL_ENV"];
@@ -63,6 +67,15 @@ impl Environment {
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.variables.insert(name.to_owned(), value.into());
+    }
+
+    pub fn unset(&mut self, name: &str) {
+        self.variables.remove(name);
+    }
+
+    /// Whether tools see a variable that is no part of any key.
+    pub fn is_unkeyed(name: &str) -> bool {
+        UNKEYED.contains(&name)
     }
 
     /// A setting's value. An empty one counts as unset, as CI templates often leave them.
@@ -96,7 +109,8 @@ impl Environment {
     }
 
     fn deciding_names(&self) -> Vec<String> {
-        self.keyed_names().into_iter().chain(CHOOSING.iter().map(|&name| name.to_owned())).collect()
+        let choosing = CHOOSING.iter().chain(FOR_OTHER_LANGUAGES);
+        self.keyed_names().into_iter().chain(choosing.map(|&name| name.to_owned())).collect()
     }
 
     fn values(&self, names: Vec<String>) -> Result<Vec<(String, String)>> {
@@ -133,8 +147,8 @@ impl Environment {
     /// The variables that Cargo must watch. Editors and shells disagree on those of a search, and would each rebuild
     /// after the other, so they count only if a tool was searched for.
     pub fn watched(&self, was_searched_for: bool) -> Vec<String> {
-        let others = STEERING.iter().chain(SEARCHING.iter().filter(|_| was_searched_for));
-        self.deciding_names().into_iter().chain(others.map(|&name| name.to_owned())).collect()
+        let others = CHOOSING.iter().chain(STEERING).chain(SEARCHING.iter().filter(|_| was_searched_for));
+        self.keyed_names().into_iter().chain(others.map(|&name| name.to_owned())).collect()
     }
 
     /// A command that sees only the unkeyed variables, and writes its messages in English.

@@ -30,6 +30,11 @@ pub enum Event {
         messages: String,
     },
     Warning(String),
+    /// One stage of one unit, which `KDUMP_TRACE` sends to a stream.
+    Trace {
+        to_stderr: bool,
+        text: String,
+    },
 }
 
 pub type Listener<'a> = &'a (dyn Fn(Event) + Sync);
@@ -45,6 +50,7 @@ impl Event {
                 vec!["finished".into(), unit, outcome.to_string(), millis.to_string(), messages]
             }
             Event::Warning(text) => vec!["warning".into(), text],
+            Event::Trace { to_stderr, text } => vec!["trace".into(), to_stderr.to_string(), text],
         };
         let mut record = Record::new();
         record.push("event", fields);
@@ -66,6 +72,7 @@ impl Event {
                 messages: messages.clone(),
             },
             ("warning", [text]) => Event::Warning(text.clone()),
+            ("trace", [to_stderr, text]) => Event::Trace { to_stderr: to_stderr.parse().ok()?, text: text.clone() },
             _ => return None,
         })
     }

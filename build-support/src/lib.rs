@@ -1,4 +1,4 @@
-//! Compiles a crate's CUDA kernels from its build script: optimized, with line tables, and through a cache that
+//! Compiles a crate's kernels from its build script: optimized, with line tables, and through a cache that
 //! outlives `cargo clean` and is never stale.
 //!
 //! ```no_run
@@ -20,29 +20,42 @@ mod environment;
 #[warn(missing_docs)]
 mod error;
 mod event;
+mod language;
+mod listing;
 mod named;
 mod parse;
+#[warn(missing_docs)]
+mod program;
 mod record;
 mod request;
+mod rewrite;
 mod roots;
 mod route;
 mod stage;
 mod step;
+mod tag;
 mod toolchain;
 mod tree;
+mod view;
 
 pub use builder::Build;
 pub use error::{Error, Result};
+/// The version whose modules [`Build::module`] takes.
+#[cfg(feature = "llvm22")]
+pub use inkwell;
+pub use program::Compiled;
 use stage::Stage;
 
 /// What `cargo-kdump` builds on. It pins this crate's exact version; anything here may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::arch::{Arch, HOST};
+    pub use crate::arch::{Arch, HOST, is_cpu, words_of};
     pub use crate::cargo::{Stamp, printable};
     pub use crate::engine::{Built, Delivery, Mode, Reader, Report, build, check, in_parallel, write_if_changed};
     pub use crate::environment::Environment;
     pub use crate::event::{EVENT_FILE_VARIABLE, Event};
+    pub use crate::language::Language;
+    pub use crate::listing::*;
     pub use crate::parse::{ptx, shell, size};
     pub use crate::record::*;
     pub use crate::request::{Caller, Compiler, Key, Request, Setting, file_safe};
@@ -50,5 +63,7 @@ pub mod internal {
     pub use crate::route::IR_NEEDS_CLANG;
     pub use crate::stage::Stage;
     pub use crate::step::{Action, Command};
+    pub use crate::tag::{Tag, plain_name};
     pub use crate::toolchain::{GET_TOOLKIT, Prober, Toolchain};
+    pub use crate::view::*;
 }

@@ -13,6 +13,9 @@ use crate::error::utf8;
 
 pub const CUDA: &str = "CUDA";
 pub const CLANG: &str = "CLANG";
+/// rustc's own sysroot.
+pub const RUST: &str = "RUST";
+pub const LIBCLC: &str = "LIBCLC";
 pub const OUT_DIR: &str = "OUT_DIR";
 /// The scratch folder of the running step.
 pub const WORK: &str = "WORK";
@@ -36,7 +39,14 @@ pub fn label(portable: &str) -> String {
 
 /// Whether a portable path belongs to a toolchain or the system, and not to the user.
 pub fn is_system(portable: &str) -> bool {
-    portable.starts_with("/usr/") || [CUDA, CLANG, WORK].iter().any(|name| portable.starts_with(&root(name)))
+    is_system_label(&label(portable))
+}
+
+/// The same for a path as line tables give it.
+pub fn is_system_label(path: &str) -> bool {
+    let root = path.strip_prefix('$').and_then(|rest| rest.split('/').next());
+    root.is_some_and(|root| [CUDA, CLANG, RUST, LIBCLC, WORK].contains(&root))
+        || ["/usr/", "/rustc/"].iter().any(|folder| path.starts_with(folder))
 }
 
 /// A reported path without the `./` before it. The current folder is `.`, however it was written.

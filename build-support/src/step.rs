@@ -12,7 +12,19 @@ named_enum! {
     /// What a step does.
     pub enum Action {
         Preprocess = "preprocess",
+        Supplement = "supplement",
         FrontEnd = "front-end",
+        // rustc, which finds its sources itself.
+        Translate = "translate",
+        // opt and mlir-opt, on a source that names no other.
+        Import = "import",
+        Lower = "lower",
+        Isolate = "isolate",
+        Scope = "scope",
+        Export = "export",
+        Strip = "strip",
+        Adapt = "adapt",
+        LinkMath = "link-math",
         Optimize = "optimize",
         Generate = "generate",
         Compile = "compile",
@@ -24,18 +36,29 @@ named_enum! {
         Link = "link",
         PrintIr = "print-ir",
         Disassemble = "disassemble",
+        Mark = "mark",
+        Analyze = "analyze",
     }
 }
 
 impl Action {
     /// Whether the step finds out for itself which sources it needs, and reports them.
+    pub fn discovers_sources(self) -> bool {
+        self.is_preprocessor() || matches!(self, Action::Translate | Action::Import | Action::Lower)
+    }
+
     pub fn is_preprocessor(self) -> bool {
         matches!(self, Action::Preprocess | Action::PreprocessStubs)
     }
 
+    /// Whether kdump does the work itself.
+    pub fn is_built_in(self) -> bool {
+        matches!(self, Action::Isolate | Action::Adapt | Action::Mark)
+    }
+
     /// Whether running it makes a unit a miss. The steps that read sources may run only to prove a hit.
     pub fn is_compiling(self) -> bool {
-        !self.is_preprocessor() && self != Action::FrontEnd
+        !self.discovers_sources() && !self.is_built_in() && self != Action::FrontEnd
     }
 }
 
@@ -52,6 +75,11 @@ pub struct Command {
 }
 
 impl Command {
+    /// The program's name for people. A built-in step has no program.
+    pub fn tool_name(&self) -> &str {
+        self.program.rsplit(['/', '\\']).next().filter(|name| !name.is_empty()).unwrap_or("kdump")
+    }
+
     pub(crate) fn write(&self, record: &mut Record) {
         record.push("command", [&self.program].into_iter().chain(&self.args));
         self.variables.iter().for_each(|(name, value)| record.push("variable", [name, value]));
@@ -94,18 +122,32 @@ pub struct Step {
     pub tool: Tool,
     /// What a compiler's driver makes of the command. Empty for other tools.
     pub expansion: String,
-    /// If it runs in the package and is no preprocessor, it reads the sources of the step that made its first input.
+    /// If it runs in the package and does not discover sources, it reads those of the step that made its first input.
     pub inputs: Vec<String>,
     pub outputs: Vec<Output>,
 }
 
 impl Step {
+    /// A step with no tool, no inputs and no outputs yet.
+    pub fn new(action: Action, arch: &str, command: Command) -> Self {
+        let (tool, expansion) = (Tool::default(), String::new());
+        Self { action, arch: arch.to_owned(), command, tool, expansion, inputs: Vec::new(), outputs: Vec::new() }
+    }
+
+    pub fn makes_stage(&self, stage: Stage) -> bool {
+        self.outputs.iter().any(|output| output.stage == Some(stage))
+    }
+
+    pub fn lacks_tool(&self) -> bool {
+        self.tool.files.is_empty() && !self.action.is_built_in()
+    }
+
     pub fn makes(&self, file: &str) -> bool {
         self.outputs.iter().any(|output| output.file == file)
     }
 
     pub fn rereads_sources(&self) -> bool {
-        self.command.in_package && !self.action.is_preprocessor()
+        self.command.in_package && !self.action.discovers_sources()
     }
 
     /// The part of its key that is known without reading any file.

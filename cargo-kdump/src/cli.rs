@@ -20,7 +20,7 @@ Examples:
 A unit is one source with one set of options; a kernel is an entry function in it.
 Exit status: 0 done, 1 failed or found what it checks for, 2 wrong usage.";
 
-/// Compiles a project's CUDA kernels through a cache, and shows what they became
+/// Compiles a project's kernels through a cache, and shows what they became
 #[derive(Parser)]
 #[command(name = "cargo-kdump", bin_name = "cargo kdump", version, after_help = EXAMPLES)]
 #[command(styles = clap_cargo::style::CLAP_STYLING, max_term_width = 120)]

@@ -60,6 +60,7 @@ impl Progress {
             Event::Waiting { unit } => terminal.status("Blocking", &format!("waiting for another build of {unit}")),
             Event::Warning(text) if state.shown.insert(text.clone()) => terminal.warning(&text),
             Event::Warning(_) => {}
+            Event::Trace { to_stderr, text } => terminal.trace(&text, to_stderr),
             Event::Finished { unit, outcome, millis, messages } => {
                 if terminal.verbose && outcome != Outcome::Failed {
                     let verb = if outcome == Outcome::Hit { "Cached" } else { "Compiled" };

@@ -1,11 +1,11 @@
 //! Fetching the content of a unit's stages.
 
 use anyhow::{Result, anyhow};
-use kdump_build::internal::{Compiler, IR_NEEDS_CLANG, Reader, Run, Stage, Unit};
+use kdump_build::internal::{Compiler, IR_NEEDS_CLANG, Listing, Reader, Run, Stage, Tag, Unit, log};
 use kdump_cache::Store;
 
 use crate::select::{Choice, Scope};
-use crate::view::{log, part};
+use crate::view::tagged;
 
 /// One stage of one branch.
 pub struct Piece {
@@ -31,12 +31,13 @@ pub fn pieces(unit: &Unit, choice: Choice<'_>, stage: Stage, scope: &Scope) -> V
     let has_kernel = |branch: &str| {
         choice.kernel.is_none_or(|kernel| branch.split('+').any(|part| kernel.archs.iter().any(|arch| arch == part)))
     };
-    let is_in_scope = |branch: &str| stage == Stage::Object || scope.admits_branch(branch);
+    // A CUDA object holds host code, under the name of its GPUs.
+    let is_in_scope = |branch: &str| scope.admits_branch(branch) || (stage == Stage::Object && !unit.has(Stage::Asm));
     unit.offers(stage).into_iter().filter(|(branch, _)| is_in_scope(branch) && has_kernel(branch)).map(piece).collect()
 }
 
-/// The whole stage, or the chosen kernel's part of it where the stage has parts.
-pub fn content(
+/// The whole stage.
+pub fn whole(
     piece: &Piece,
     unit: &mut Unit,
     choice: Choice<'_>,
@@ -45,24 +46,60 @@ pub fn content(
 ) -> Result<Vec<u8>> {
     if piece.stage == Stage::Log {
         let runs: Vec<_> = unit.steps.iter().map(|&key| Run::load(store, key)).collect();
-        return Ok(
-            log::render(unit, &runs, choice.entry.build.as_ref().map(|(_, listed)| listed.ran.as_slice())).into_bytes()
-        );
+        let ran = choice.entry.build.as_ref().map(|(_, listed)| listed.ran.as_slice());
+        return Ok(log::render(unit, &runs, ran).into_bytes());
     }
-    let whole = reader.file(unit, &piece.file)?;
-    let Some(kernel) = choice.kernel.filter(|_| part::is_divisible(piece.stage)) else {
-        return Ok(std::sync::Arc::unwrap_or_clone(whole));
+    Ok(std::sync::Arc::unwrap_or_clone(reader.file(unit, &piece.file)?))
+}
+
+/// Whether a stage has a part for each kernel.
+pub fn is_divisible(stage: Stage) -> bool {
+    Listing::can_read(stage) || stage == Stage::Analysis
+}
+
+/// What starts a comment in a stage.
+pub fn comment_mark(stage: Stage) -> &'static str {
+    match stage {
+        Stage::Ir | Stage::OptIr => ";",
+        Stage::Asm | Stage::MarkedAsm => "#",
+        _ => "//",
+    }
+}
+
+/// The whole stage, or the part of the chosen kernel or tag where the stage has parts. `line` chooses a loop to mark.
+pub fn content(
+    piece: &Piece,
+    unit: &mut Unit,
+    choice: Choice<'_>,
+    line: Option<&str>,
+    reader: &Reader<'_>,
+    store: &Store,
+) -> Result<Vec<u8>> {
+    let tags: Vec<Tag> = unit.tags.iter().filter(|tag| Some(tag.name.as_str()) == choice.tag).cloned().collect();
+    let function = choice.kernel.map(|kernel| kernel.name.as_str());
+    let bytes = match piece.stage {
+        Stage::MarkedAsm | Stage::Analysis if choice.part().is_some() || line.is_some() => {
+            let tagged = tags.iter().find_map(|tag| tag.symbols.first().or(Some(&tag.function))).map(String::as_str);
+            reader.for_loop(unit, piece.stage, &piece.branch, function.or(tagged), line)?.to_vec()
+        }
+        _ => whole(piece, unit, choice, reader, store)?,
     };
-    let text = String::from_utf8_lossy(&whole);
-    let part = part::of_kernel(&text, piece.stage, &kernel.name).map(|part| part.as_bytes().to_vec());
-    part.ok_or_else(|| {
-        anyhow!(
-            "the `{}` stage of `{}` has no function named {}; show the whole unit",
-            piece.stage,
-            unit.name,
-            kernel.name
-        )
-    })
+    let text = choice.part().map(|_| String::from_utf8_lossy(&bytes)).unwrap_or_default();
+    let (Some(name), Some(listing)) = (choice.part(), Listing::read(&text, piece.stage)) else { return Ok(bytes) };
+    if function.is_some() {
+        let missing = || {
+            anyhow!("the `{}` stage of `{}` has no function named {name}; show the whole unit", piece.stage, unit.name)
+        };
+        let part: String = listing.parts_of(name).iter().map(|function| function.text).collect();
+        return if part.is_empty() { Err(missing()) } else { Ok(part.into_bytes()) };
+    }
+    let mut part = String::new();
+    for site in tagged::sites(&listing, &tags.iter().collect::<Vec<_>>(), piece.stage == Stage::Ir) {
+        let heading = tagged::heading(name, &site, &unit.name).replace(char::is_control, " ");
+        part += &format!("{}{} {heading}\n", if part.is_empty() { "" } else { "\n" }, comment_mark(piece.stage));
+        part.extend(site.lines.iter().flat_map(|line| [line.text, "\n"]));
+    }
+    Ok(part.into_bytes())
 }
 
 /// The error for a stage that a unit does not have.
@@ -70,11 +107,11 @@ pub fn absence(unit: &Unit, stage: Stage) -> anyhow::Error {
     let has: Vec<_> = Stage::ALL.iter().filter(|&&stage| unit.has(stage)).map(|stage| stage.name()).collect();
     let reason = match (stage, &unit.failure) {
         _ if unit.has(stage) => " for that architecture".to_owned(),
-        (Stage::Ir | Stage::OptIr, _) if unit.compiler == Compiler::Nvcc => {
-            format!(", since nvcc compiled it. {IR_NEEDS_CLANG}")
+        (Stage::Ir | Stage::OptIr, _) if matches!(unit.compiler, Compiler::Nvcc | Compiler::Cc) => {
+            format!(", since {} compiled it. {IR_NEEDS_CLANG}", unit.compiler)
         }
         (_, Some(failure)) => format!(", since its compile stopped before that: {failure}"),
-        (Stage::Object, _) => {
+        (Stage::Object, _) if unit.source.ends_with(".cu") => {
             "; objects come from compile_lib(), or from `cargo kdump compile --emit object`".to_owned()
         }
         _ => String::new(),

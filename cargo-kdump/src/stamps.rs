@@ -25,9 +25,11 @@ pub fn find(build_folder: &Path) -> Vec<Stamp> {
 pub fn mark_stale(build_folder: &Path, workspace: &Workspace, context: &Context) {
     let (is_ours, store) = (workspace.owner(), context.store());
     for stamp in find(build_folder).into_iter().filter(|stamp| !stamp.is_marked()) {
+        // Cargo would not run a script again only to repeat its trace.
+        let is_tracing = context.environment.text("KDUMP_TRACE").is_some_and(|value| !["0", "off"].contains(&&*value));
         let is_fine = stamp.record().is_some_and(|build| {
             let is_fresh = |store| examine(&build, context, store).iter().all(|finding| finding.state == State::Fresh);
-            !is_ours(&build) || store.as_ref().is_ok_and(is_fresh)
+            !is_ours(&build) || (!is_tracing && store.as_ref().is_ok_and(is_fresh))
         });
         if !is_fine && let Err(cause) = stamp.mark() {
             context.terminal.warning(&format!("cannot mark {} as stale: {cause}", stamp.path.display()));

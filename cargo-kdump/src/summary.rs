@@ -3,25 +3,29 @@
 use kdump_build::internal::{Stage, Unit, label};
 use serde::{Deserialize, Serialize};
 
+use crate::view::{names, tagged};
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Kernel {
     /// As the driver knows it.
     pub name: String,
     pub demangled: String,
     pub archs: Vec<String>,
+    pub tags: Vec<String>,
 }
 
 impl Kernel {
-    /// The demangled name without return type and parameters, such as `ops::scale<float>`.
     pub fn short_name(&self) -> String {
-        demangle(&self.name, &cpp_demangle::DemangleOptions::new().no_params().no_return_type())
+        names::short(&self.name)
     }
 }
 
-fn demangle(name: &str, options: &cpp_demangle::DemangleOptions) -> String {
-    // A plain name such as `f` would pass for a mangled type.
-    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    symbol.and_then(|symbol| symbol.demangle_with_options(options).ok()).unwrap_or_else(|| name.to_owned())
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tagged {
+    pub name: String,
+    pub function: String,
+    pub file: String,
+    pub line: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +40,7 @@ pub struct Summary {
     pub compiler_version: String,
     pub kernel_count: usize,
     pub kernels: Vec<Kernel>,
+    pub tags: Vec<Tagged>,
     pub stages: Vec<String>,
     pub stages_on_request: Vec<String>,
     pub size: u64,
@@ -50,8 +55,9 @@ impl Summary {
         let mut positions = std::collections::HashMap::new();
         for (arch, name) in &unit.kernels {
             let position = *positions.entry(name).or_insert_with(|| {
-                let demangled = demangle(name, &cpp_demangle::DemangleOptions::new());
-                kernels.push(Kernel { name: name.clone(), demangled, archs: Vec::new() });
+                let tags =
+                    unit.tags.iter().filter(|tag| tagged::is_own(tag, name)).map(|tag| tag.name.clone()).collect();
+                kernels.push(Kernel { name: name.clone(), demangled: names::demangled(name), archs: Vec::new(), tags });
                 kernels.len() - 1
             });
             kernels[position].archs.push(arch.clone());
@@ -74,6 +80,16 @@ impl Summary {
             compiler_version: unit.compiler_version.clone(),
             kernel_count: kernels.len(),
             kernels,
+            tags: unit
+                .tags
+                .iter()
+                .map(|tag| Tagged {
+                    name: tag.name.clone(),
+                    function: tag.function.clone(),
+                    file: tag.file.clone(),
+                    line: tag.first,
+                })
+                .collect(),
             stages: names(stored),
             stages_on_request: names(on_request),
             size: unit.size(),
@@ -87,9 +103,13 @@ impl Summary {
         self.id.get(..10).unwrap_or(&self.id)
     }
 
-    /// Such as `nvcc 13.2.86`.
+    /// Such as `nvcc 13.2.86`. The `cc` crate's compiler goes by its own name.
     pub fn toolchain(&self) -> String {
-        format!("{} {}", self.compiler, self.compiler_version)
+        if self.compiler == "cc" {
+            self.compiler_version.clone()
+        } else {
+            format!("{} {}", self.compiler, self.compiler_version)
+        }
     }
 
     pub fn has(&self, stage: Stage) -> bool {

@@ -16,6 +16,7 @@ const JSON_FORMAT: u32 = 1;
 #[derive(Clone, Copy)]
 pub struct Terminal {
     quiet: bool,
+    json: bool,
     pub verbose: bool,
 }
 
@@ -27,7 +28,7 @@ impl Terminal {
             Some(ColorChoice::Never) => anstream::ColorChoice::Never.write_global(),
             _ => {}
         }
-        Self { quiet: global.quiet, verbose: global.verbose > 0 }
+        Self { quiet: global.quiet, json: global.json, verbose: global.verbose > 0 }
     }
 
     pub fn shows_progress(&self) -> bool {
@@ -62,6 +63,11 @@ impl Terminal {
     /// A compiler's own words.
     pub fn quote(&self, text: &str) {
         say(Style::new(), "", "", text);
+    }
+
+    /// A traced stage. Under `--json`, standard output is the report's alone.
+    pub fn trace(&self, text: &str, to_stderr: bool) {
+        if to_stderr || self.json { self.quote(text) } else { drop(self.report(&printable(text))) }
     }
 
     /// Prints a report for people. Names in it must have been made [printable].

@@ -73,8 +73,11 @@ fn doctor_tries_each_route_and_gives_cures() {
         .kdump("doctor")
         .succeeds()
         .says("Builds use: nvcc")
-        .says("clang to object: works")
-        .omits("fails");
+        .says("CUDA, clang to object: works")
+        .says("C, cc to asm: works")
+        .says("OpenCL C, clang to ptx: works")
+        .says("MLIR, mlir to ptx: works")
+        .says("Rust, rustc to asm: works");
     project
         .set("CUDA_HOME", "none")
         .kdump("doctor")

@@ -5,6 +5,7 @@
 
 mod cargo;
 mod project;
+pub mod samples;
 mod story;
 pub mod tools;
 

@@ -37,6 +37,16 @@ pub fn llvm_tool(name: &str) -> PathBuf {
     require(found.unwrap_or(format!("{name}-22").into()), &format!("{name} of LLVM 22"))
 }
 
+/// A sysroot that has `core` for NVIDIA's GPUs.
+pub fn rust_for_gpus() -> PathBuf {
+    let version = output_of(Command::new(rustc()).arg("--version"));
+    require(repository().join(format!(".tools/rust-{}", version.split(' ').nth(1).unwrap())), "Rust's core for nvptx64")
+}
+
+pub fn rustc() -> PathBuf {
+    Path::new(env!("CARGO")).with_file_name("rustc")
+}
+
 pub fn candle() -> PathBuf {
     require(repository().join(".tools/candle-kernels-0.11.1"), "the crate candle-kernels")
 }
@@ -141,6 +151,16 @@ pub fn assemble(ptx: &Path, flags: &[&str]) -> Vec<String> {
     let cubin = ptx.with_extension("assembled");
     output_of(Command::new(cuda_tool("ptxas")).args(["-O3", "-arch=sm_80"]).args(flags).arg(ptx).arg("-o").arg(&cubin));
     sass_of(&cubin)
+}
+
+/// The instructions of PTX or assembly.
+pub fn instructions(code: &str) -> Vec<String> {
+    let lines = code.lines().map(|line| line.split("//").next().unwrap().split("# ").next().unwrap().trim());
+    let lines =
+        lines.filter(|line| line.starts_with(|c: char| c.is_ascii_lowercase() || c == '@') && !line.ends_with(':'));
+    let lines: Vec<_> = lines.map(str::to_owned).collect();
+    assert!(!lines.is_empty(), "no instructions in:\n{code}");
+    lines
 }
 
 /// The vendor's compiler, ready to write PTX for sm_80 with no line tables.

@@ -18,16 +18,11 @@ pub struct Unit {
 
 impl Unit {
     pub fn all_built(report: &Report) -> Result<Vec<Self>> {
-        let unit = |(built, constant): (&crate::engine::Built, String)| {
-            let mut seen = HashSet::new();
-            let kernels =
-                built.unit.kernels.iter().map(|(_, name)| name.clone()).filter(|name| seen.insert(name.clone()));
-            Self {
-                constant,
-                name: built.unit.name.clone(),
-                archs: built.archs.clone(),
-                kernels: Some(kernels.collect()),
-            }
+        let unit = |(built, constant): (&crate::engine::Built, String)| Self {
+            constant,
+            name: built.unit.name.clone(),
+            archs: built.archs.clone(),
+            kernels: Some(built.unit.kernel_names()),
         };
         Ok(report.units.iter().zip(constants(&report.sources)?).map(unit).collect())
     }

@@ -15,6 +15,17 @@ pub fn warn(text: &str) {
     printable(text).lines().for_each(|line| print("warning", line));
 }
 
+/// Prints text that Cargo shows under `-vv`. A line that it would take for a directive gets `// ` before it.
+pub fn show(text: &str, to_stderr: bool) {
+    let guard = |line: &str| format!("{}{line}\n", if line.trim_start().starts_with("cargo:") { "// " } else { "" });
+    let text: String = printable(text).lines().map(guard).collect();
+    let _ = if to_stderr {
+        std::io::stderr().write_all(text.as_bytes())
+    } else {
+        std::io::stdout().write_all(text.as_bytes())
+    };
+}
+
 fn print(key: &str, value: &str) {
     // If Cargo is gone, nobody is left to tell.
     let _ = std::io::stdout().write_all(format!("cargo:{key}={value}\n").as_bytes());

@@ -11,8 +11,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-pub use self::directive::printable;
 use self::directive::warn;
+pub use self::directive::{printable, show};
 pub use self::library::host_settings;
 pub use self::stamp::Stamp;
 use crate::arch::DEFAULT_ARCH;
@@ -20,12 +20,13 @@ use crate::engine::{self, Report, write_if_changed};
 use crate::environment::Environment;
 use crate::error::{bail, error};
 use crate::event::{EVENT_FILE_VARIABLE, Event};
+use crate::language::Language;
 use crate::record::Outcome;
 use crate::request::{Compiler, Options, Request};
 use crate::{Result, Stage};
 
 /// Carries out a build script's request.
-pub fn build(request: &Request, environment: &Environment) -> Result<()> {
+pub fn build(request: &mut Request, environment: &Environment) -> Result<()> {
     let result = match environment.text("DOCS_RS").map_or_else(|| environment.is_on("KDUMP_SKIP"), |_| Ok(true)) {
         Ok(true) => skip(request, environment),
         Ok(false) => compile(request, environment),
@@ -39,9 +40,11 @@ pub fn build(request: &Request, environment: &Environment) -> Result<()> {
     result
 }
 
-fn compile(request: &Request, environment: &Environment) -> Result<()> {
+fn compile(request: &mut Request, environment: &Environment) -> Result<()> {
+    let cc_variables = request.add_cc_commands(environment)?;
+    let request = &*request;
     if request.has_bindings() {
-        bindings::constants(&request.sources()?)?;
+        bindings::constants(&request.sources(environment)?)?;
     }
     let event_file =
         environment.path(EVENT_FILE_VARIABLE).and_then(|path| OpenOptions::new().append(true).open(path).ok());
@@ -56,10 +59,11 @@ fn compile(request: &Request, environment: &Environment) -> Result<()> {
             }
             Event::Finished { messages, .. } => warn(&messages),
             Event::Warning(text) => warn(&text),
+            Event::Trace { to_stderr, text } if event_file.is_none() => show(&text, to_stderr),
             _ => {}
         }
     };
-    let report = engine::build(request, environment, &listener)?;
+    let mut report = engine::build(request, environment, &listener)?;
     if let Some(failed) = report.units.iter().find(|built| built.unit.failure.is_some()) {
         let mut failures = failures.into_inner().unwrap_or_default();
         failures.sort();
@@ -79,16 +83,17 @@ fn compile(request: &Request, environment: &Environment) -> Result<()> {
         kept.push(library::archive_and_link(request, &report, environment)?);
     }
     remove_others(request, &kept);
+    report.inputs.variables.extend(cc_variables);
     let Report { record, inputs, .. } = &report;
     watch::tell_cargo(record, inputs, environment)
 }
 
 /// Lets the crate type-check with no toolchain.
 fn skip(request: &Request, environment: &Environment) -> Result<()> {
-    let sources = request.sources()?;
+    let sources = request.sources(environment)?;
     if request.has_bindings() {
         let placeholder = |(source, constant)| {
-            let options = Options::new(&request.settings_for(source), Compiler::Nvcc)?;
+            let options = Options::new(&request.settings_for(source), Language::Cuda, Compiler::Nvcc)?;
             let archs = options.archs(environment, || vec![DEFAULT_ARCH])?;
             Ok(bindings::Unit { constant, name: source.name.clone(), archs, kernels: None })
         };
@@ -122,7 +127,9 @@ fn remove_others(request: &Request, kept: &[PathBuf]) {
 /// One of the variables that Cargo sets for every build script.
 pub fn variable(environment: &Environment, name: &str) -> Result<String> {
     let missing = || {
-        error!("{name} is not set: kdump_build::Build works in a build script. Elsewhere, use `cargo kdump compile`")
+        error!(
+            "{name} is not set: .compile() and .compile_lib() work in a build script. Elsewhere, use .compile_in_memory(), or `cargo kdump compile`"
+        )
     };
     crate::error::utf8(environment.path(name).ok_or_else(missing)?).map(str::to_owned)
 }

@@ -92,8 +92,8 @@ fn tell_inputs(request: &Request, inputs: &Inputs, environment: &Environment) ->
     if inputs.is_incomplete {
         always(request);
     }
-    for name in environment.watched(inputs.was_searched_for) {
-        tell("rerun-if-env-changed", &name);
+    for name in environment.watched(inputs.was_searched_for).iter().chain(&inputs.variables) {
+        tell("rerun-if-env-changed", name);
     }
     Ok(())
 }

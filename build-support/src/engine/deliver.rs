@@ -7,9 +7,12 @@ use std::path::{Path, PathBuf};
 use super::cache::Blob;
 use super::unit::Built;
 use crate::error::At;
+use crate::language::Language;
+use crate::parse::asm;
 use crate::parse::ptx::{self, version_text};
 use crate::request::{LineTables, Request};
 use crate::route::Plan;
+use crate::toolchain::GET_TOOLKIT;
 use crate::{Result, Stage};
 
 /// A stage that was written to a file.
@@ -38,6 +41,21 @@ pub fn objection(text: &Blob, arch: &str, plan: &Plan) -> Option<String> {
             header.arch
         ));
     }
+    if plan.language != Language::Cuda && !plan.options.relocatable {
+        let text = String::from_utf8_lossy(&text.bytes);
+        let undefined = ptx::undefined_functions(&text);
+        if let Some(name) =
+            undefined.iter().find(|name| name.starts_with("__nv_") && plan.toolchain.toolkit().is_none())
+        {
+            return Some(format!("it calls {name}, which is in the toolkit's libdevice. {GET_TOOLKIT}"));
+        }
+        if !undefined.is_empty() {
+            return Some(format!(
+                "it calls what nothing defines, so no driver would load it: {}. If another module does, say so with .relocatable(true)",
+                undefined.join(", ")
+            ));
+        }
+    }
     let cap = plan.options.max_ptx.filter(|&cap| header.version > cap)?;
     Some(format!(
         "the compiler writes PTX {}, but the PTX version is capped at {}; use an older toolkit, or clang, which can write any version",
@@ -46,24 +64,26 @@ pub fn objection(text: &Blob, arch: &str, plan: &Plan) -> Option<String> {
     ))
 }
 
-/// Stored PTX with the line tables that were asked for.
-pub fn as_delivered(stored: &Blob, plan: &Plan) -> Blob {
+/// A stored file with the line tables that were asked for.
+pub fn as_delivered(stored: &Blob, stage: Option<Stage>, plan: &Plan) -> Blob {
     let text = || String::from_utf8_lossy(&stored.bytes);
     let absolute = |name: &str| plan.roots.package.join(plan.roots.reveal(name)).display().to_string();
-    match plan.options.line_tables {
-        LineTables::Relative => stored.clone(),
-        LineTables::Absolute => Blob::new(ptx::rename_files(&text(), absolute).into_bytes()),
-        LineTables::Stripped => Blob::new(ptx::without_line_tables(&text()).into_bytes()),
-    }
+    let changed = match (stage, plan.options.line_tables) {
+        (Some(Stage::Ptx), LineTables::Absolute) => ptx::rename_files(&text(), absolute),
+        (Some(Stage::Ptx), LineTables::Stripped) => ptx::without_line_tables(&text()),
+        (Some(Stage::Asm), LineTables::Stripped) => asm::without_line_tables(&text()),
+        _ => return stored.clone(),
+    };
+    Blob::new(changed.into_bytes())
 }
 
 pub fn deliver(built: &Built, plan: &Plan, request: &Request) -> Result<Vec<Delivery>> {
     let mut deliveries = Vec::new();
     for artifact in &built.unit.artifacts {
-        let wanted = artifact.stage.filter(|stage| request.emit.contains(stage));
+        let wanted = artifact.stage.filter(|&stage| request.emits(stage));
         let Some((stage, blob)) = wanted.zip(built.files.get(&artifact.file.name)) else { continue };
         let path = request.delivery_folder().join(stage.file_name(&plan.name, &artifact.arch));
-        write_if_changed(&path, &if stage == Stage::Ptx { as_delivered(blob, plan) } else { blob.clone() }.bytes)?;
+        write_if_changed(&path, &as_delivered(blob, Some(stage), plan).bytes)?;
         deliveries.push(Delivery { stage, arch: artifact.arch.clone(), path });
     }
     Ok(deliveries)

@@ -1,6 +1,7 @@
 //! Running a step's tool in a scratch folder, and taking what it wrote into portable form.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use super::cache::Blob;
 use super::observer::Moment;
@@ -8,14 +9,15 @@ use super::perform::{Attempt, Done, Job};
 use super::proof::{self, Trace};
 use super::scratch::Scratch;
 use super::slots::Slot;
+use super::tidy::tidy;
 use super::{Session, process};
-use crate::arch::HOST;
+use crate::environment::Environment;
 use crate::error::{At, utf8};
-use crate::parse::{depfile, ir, preprocessed, ptx, search_list};
+use crate::parse::{depfile, search_list};
 use crate::record::{Run, Subject};
 use crate::roots::{self, Roots};
 use crate::step::{Action, DEPFILE, Output};
-use crate::{Result, Stage};
+use crate::{Result, rewrite};
 
 const MESSAGES: &str = ".messages";
 /// The most of a tool's messages that is kept, in bytes.
@@ -37,7 +39,9 @@ pub fn execute(session: &Session<'_>, job: &Job<'_>, mut run: Run, start: Moment
         .as_ref()
         .map_or_else(|| messages.try_clone().at("write in", &scratch.path), |file| scratch.create(file))?;
     let mut command = session.environment.command(roots.resolve(&step.command.program));
-    command.args(step.command.args.iter().map(|arg| roots.resolve(arg)));
+    let source = readable_source(job, &roots, &scratch)?;
+    let is_source = |arg: &String| step.command.in_package && arg == job.source;
+    command.args(step.command.args.iter().map(|arg| if is_source(arg) { source.clone() } else { roots.resolve(arg) }));
     command.envs(step.command.variables.iter().map(|(name, value)| (name, roots.resolve(value))));
     command.env("TMPDIR", &scratch.path).stdout(stdout).stderr(messages);
     let ending =
@@ -50,27 +54,36 @@ pub fn execute(session: &Session<'_>, job: &Job<'_>, mut run: Run, start: Moment
         messages.truncate(MAX_MESSAGES);
         messages.extend(b"\n(kdump keeps no more than 1 MiB of messages)\n");
     }
-    let messages = String::from_utf8_lossy(&messages).replace('\0', "");
+    let messages = String::from_utf8_lossy(&messages).replace('\0', "").replace(&source, &roots.resolve(job.source));
     let (searched, messages) =
         if step.action.is_preprocessor() { search_list::split(&messages) } else { (None, messages) };
     run.messages = roots.conceal(&messages);
 
     let mut done = Done { run, blobs: Vec::new(), ran: true, disturbed: false };
     if done.run.failure.is_none() {
-        collect_outputs(job, &scratch, &roots, &mut done);
+        collect_outputs(job, &scratch, &roots, &source, &mut done);
     }
-    let listed = scratch.read(DEPFILE).and_then(|rule| depfile::prerequisites(&String::from_utf8_lossy(&rule)));
+    let rule = String::from_utf8_lossy(&scratch.read(DEPFILE).unwrap_or_default()).into_owned();
+    let listed = if step.action == Action::Translate {
+        depfile::rustc_prerequisites(&rule)
+    } else {
+        depfile::prerequisites(&rule)
+    };
     let is_listed = listed.as_ref().is_some_and(|listed| !listed.is_empty());
     // Even after a failure, the source is worth storing and comparing.
     let read = [vec![roots.resolve(job.source)], listed.unwrap_or_default(), job.options_files.to_vec()].concat();
     let read = proof::portable(&read, &roots);
     let has_succeeded = done.run.failure.is_none();
-    if step.action.is_preprocessor() {
-        if has_succeeded && (!is_listed || searched.is_none()) {
-            done.run.uncacheable = Some("the preprocessor did not list what it read".into());
+    if step.action.discovers_sources() {
+        let searches = !matches!(step.action, Action::Import | Action::Lower);
+        if has_succeeded && searches && (!is_listed || (step.action.is_preprocessor() && searched.is_none())) {
+            done.run.uncacheable = Some(format!("{} did not list what it read", step.command.tool_name()));
         }
-        let trace =
-            Trace { read, searched: proof::portable(&searched.unwrap_or_default(), &roots), args: &step.command.args };
+        if let Some(name) = unkeyed_variable(&rule) {
+            done.run.uncacheable = Some(format!("it reads the variable {name}, which is no part of a key"));
+        }
+        let searched = searches.then(|| proof::portable(&searched.unwrap_or_default(), &roots));
+        let trace = Trace { read, searched, args: &step.command.args };
         let proof = session.prove(&trace, job.roots, start);
         // A folder may never come to rest. That costs a run of the preprocessor next time, and nothing more.
         let mut unsteady =
@@ -107,13 +120,12 @@ fn link_awkward_roots(roots: &mut Roots) -> Result<Option<Scratch>> {
     Ok(Some(links))
 }
 
-fn collect_outputs(job: &Job<'_>, scratch: &Scratch, roots: &Roots, done: &mut Done) {
+fn collect_outputs(job: &Job<'_>, scratch: &Scratch, roots: &Roots, source: &str, done: &mut Done) {
     for output in &job.step.outputs {
         match scratch.read(&output.file) {
             Some(bytes) if !bytes.is_empty() || output.stage.is_none() => {
-                let blob = Blob::new(tidy(job, output, bytes, roots, &mut done.run));
-                done.run.outputs.push(blob.stored_as(&output.file));
-                done.blobs.push(blob);
+                let bytes = tidy(job, output, bytes, roots, source, &mut done.run);
+                done.add_output(output, bytes);
             }
             // nvcc names some helper files that its tools do not always write.
             _ if output.stage.is_none() && job.step.outputs.len() > 1 => {}
@@ -122,40 +134,47 @@ fn collect_outputs(job: &Job<'_>, scratch: &Scratch, roots: &Roots, done: &mut D
     }
 }
 
-/// Takes this machine's paths out of an output, and notes in the run what the output shows.
-fn tidy(job: &Job<'_>, output: &Output, bytes: Vec<u8>, roots: &Roots, run: &mut Run) -> Vec<u8> {
-    if job.step.action.is_preprocessor() {
-        let date_is_fixed =
-            job.step.command.variables.iter().any(|(name, value)| name == "SOURCE_DATE_EPOCH" && !value.is_empty());
-        run.uncacheable = preprocessed::clock_macro(&bytes, date_is_fixed).map(|name| match date_is_fixed {
-            true => format!("it uses {name}, or a string that looks like it"),
-            false => format!("it uses {name}, or a string that looks like it; with SOURCE_DATE_EPOCH set, it can be"),
-        });
-        let has_host_code = job.step.arch == HOST || job.step.action == Action::PreprocessStubs;
-        if has_host_code && preprocessed::has_assembler_include(&bytes) {
-            run.uncacheable = Some("its host code reads a file with the assembler's .incbin or .include".into());
+/// Performs a step of kdump's own.
+pub fn built_in(job: &Job<'_>, run: Run) -> Done {
+    let (since, mut done) = (Instant::now(), Done { run, blobs: Vec::new(), ran: true, disturbed: false });
+    let input = job.inputs.first().map(|(_, blob)| String::from_utf8_lossy(&blob.bytes)).unwrap_or_default();
+    match rewrite::perform(job.step.action, &job.step.command.args, &input) {
+        Ok(made) => {
+            done.run.messages = made.messages;
+            for (output, text) in job.step.outputs.iter().zip(made.outputs) {
+                let bytes = tidy(job, output, text.into_bytes(), job.roots, "", &mut done.run);
+                done.add_output(output, bytes);
+            }
         }
-        return preprocessed::rename_files(&bytes, |name| {
-            Some(roots.portable(name)).filter(|name| name.starts_with('\0')).map(|name| roots::label(&name))
-        });
+        Err(failure) => done.run.failure = Some(failure),
     }
-    match output.stage {
-        Some(Stage::Ir) => ir::tidy(&String::from_utf8_lossy(&bytes), &roots::label(job.source)).into_bytes(),
-        Some(Stage::Ptx) => {
-            // cicc puts the folder that it runs in before every relative name.
-            let here = if job.step.command.in_package {
-                roots.package.display().to_string()
-            } else {
-                roots.resolve(&roots::root(roots::WORK))
-            };
-            let rename = |name: &str| {
-                let name = name.strip_prefix(&here).and_then(|rest| rest.strip_prefix('/')).unwrap_or(name);
-                roots::label(&roots.portable(roots::without_leading_dots(name)))
-            };
-            let text = ptx::tidy(&String::from_utf8_lossy(&bytes), rename);
-            run.kernels = ptx::kernels(&text);
-            text.into_bytes()
-        }
-        _ => bytes,
+    done.run.uncacheable = job.uncacheable.clone().or(done.run.uncacheable);
+    done.run.millis = since.elapsed().as_millis() as u64;
+    done
+}
+
+impl Done {
+    fn add_output(&mut self, output: &Output, bytes: Vec<u8>) {
+        let blob = Blob::new(bytes);
+        self.run.outputs.push(blob.stored_as(&output.file));
+        self.blobs.push(blob);
     }
+}
+
+/// Where a tool is to read the source. opt and mlir-opt know no byte order mark, so they get a copy without it.
+fn readable_source(job: &Job<'_>, roots: &Roots, scratch: &Scratch) -> Result<String> {
+    const COPY: &str = "source-without-mark";
+    let path = roots.resolve(job.source);
+    let text = matches!(job.step.action, Action::Import | Action::Lower)
+        .then(|| std::fs::read(roots.package.join(&path)).ok());
+    let text = text.flatten().unwrap_or_default();
+    let Some(plain) = text.strip_prefix("\u{feff}".as_bytes()) else { return Ok(path) };
+    scratch.write(COPY, plain)?;
+    Ok(roots.resolve(&roots::work_file(COPY)))
+}
+
+/// The variable that rustc's list shows the code to read, and that is in no key.
+fn unkeyed_variable(rule: &str) -> Option<&str> {
+    let mut names = rule.lines().filter_map(|line| line.strip_prefix("# env-dep:")?.split('=').next());
+    names.find(|name| Environment::is_unkeyed(name))
 }

@@ -6,10 +6,12 @@ use kdump_cache::Hash;
 
 use super::cache::Blob;
 use super::perform::{Attempt, Done, Job};
+use super::tidy::READS_BY_ASSEMBLER;
 use super::{Session, deliver, in_parallel};
 use crate::record::Run;
 use crate::route::Plan;
-use crate::step::{Action, Step};
+use crate::step::Step;
+use crate::tag::Tagging;
 use crate::{Result, Stage};
 
 const ATTEMPTS: [Attempt; 4] = [Attempt::First, Attempt::Later, Attempt::Later, Attempt::Last];
@@ -79,14 +81,20 @@ impl Walk {
         let input = |file: &'a String| {
             let blob = self.files.get(file)?;
             let mut outputs = self.maker(plan, file).into_iter().flat_map(|(maker, _)| &maker.outputs);
-            let is_ptx = outputs.any(|output| output.file == *file && output.stage == Some(Stage::Ptx));
-            // Images are made from PTX as it is delivered.
-            Some((file.as_str(), if is_ptx { deliver::as_delivered(blob, plan) } else { blob.clone() }))
+            let stage = outputs.find(|output| output.file == *file).and_then(|output| output.stage);
+            // Images and objects are made from code as it is delivered.
+            Some((file.as_str(), deliver::as_delivered(blob, stage, plan)))
         };
         let source_run = step.inputs.first().and_then(|file| self.maker(plan, file)?.1.as_ref());
         let preprocessor = source_run.filter(|_| step.rereads_sources());
         // Other steps are keyed on all that they get, but an assembler may read what its input only names.
-        let inherited = source_run.filter(|_| step.rereads_sources() || step.action == Action::CompileHost);
+        let inherited = source_run.and_then(|run| run.uncacheable.clone());
+        let inherited = inherited.filter(|reason| step.rereads_sources() || reason == READS_BY_ASSEMBLER);
+        let tagging = match preprocessor {
+            _ if !step.makes_stage(Stage::Preprocessed) && !step.makes_stage(Stage::Ir) => Tagging::default(),
+            Some(run) => Tagging { found: Some(run.tags.clone()), ..Tagging::default() },
+            None => plan.options.tagging.clone(),
+        };
         Job {
             step,
             roots: &plan.roots,
@@ -100,7 +108,8 @@ impl Walk {
                 .cloned()
                 .collect(),
             options_files: &plan.options_files,
-            uncacheable: plan.uncacheable.clone().or(inherited.and_then(|run| run.uncacheable.clone())),
+            uncacheable: plan.uncacheable.clone().or(inherited),
+            tagging,
             expected_bytes,
             attempt,
         }

@@ -16,6 +16,8 @@ mod scratch;
 mod session;
 mod slots;
 mod threads;
+mod tidy;
+mod trace;
 mod unit;
 
 use std::path::{Path, PathBuf};
@@ -28,18 +30,19 @@ pub use self::cache::Mode;
 use self::costs::Costs;
 pub use self::deliver::{Delivery, write_if_changed};
 pub use self::on_request::Reader;
+pub use self::scratch::Scratch;
 pub use self::session::Inputs;
 use self::session::Session;
-pub use self::threads::in_parallel;
-use self::threads::locked;
+pub use self::threads::{in_parallel, locked};
+use self::trace::Trace;
 pub use self::unit::Built;
-use crate::arch::Arch;
 use crate::environment::Environment;
 use crate::event::{Event, Listener};
+use crate::language::Language;
 use crate::record::{self, BuildRecord, Outcome};
-use crate::request::{Caller, Request, Source};
+use crate::request::{Caller, Key, Request, Source};
 use crate::route::{self, Plan};
-use crate::toolchain::{Prober, Toolchain};
+use crate::toolchain::Prober;
 use crate::{Result, Stage, roots};
 
 /// What a build did. Units that failed to compile are in it too.
@@ -48,7 +51,7 @@ pub struct Report {
     pub sources: Vec<Source>,
     /// One for each source, and after them a library's device link.
     pub units: Vec<Built>,
-    pub toolchain: Toolchain,
+    pub plans: Vec<Plan>,
     pub inputs: Inputs,
 }
 
@@ -70,31 +73,36 @@ fn carry_out(
     only_checking: bool,
 ) -> Result<Report> {
     let (started, mode) = (record::now(), environment.cache_mode()?);
-    let sources = request.sources()?;
+    let sources = request.sources(environment)?;
+    let trace = Trace::asked_for(request, environment)?.filter(|_| !only_checking);
     let mut prober = Prober::new(environment, &request.root);
-    let toolchain = prober.toolchain(request.compiler(environment)?)?;
-    let mut plans = route::plan_units(request, &sources, &toolchain, &mut prober)?;
+    let mut plans = route::plan_units(request, &sources, &mut prober)?;
+    prober.warnings.dedup();
     prober.warnings.drain(..).for_each(|warning| listener(Event::Warning(warning)));
 
-    // Declared first, so that a signal ends the process only after all else has been dropped.
-    let _deferral = interrupt::Deferral::begin();
+    // Declared first, so that a signal ends the process only after all else has been dropped. A program's
+    // signals are its own.
+    let _deferral = (request.caller != Caller::Program).then(interrupt::Deferral::begin);
     let mode = if only_checking && mode != Mode::Off { Mode::ReadOnly } else { mode };
     let cache = Cache::open(environment, mode, starting_folder(request, environment))?;
     let mut session =
         Session::new(environment, cache, listener, request.caller == Caller::BuildScript && !only_checking)?;
-    session.only_checking = only_checking;
+    (session.only_checking, session.trace) = (only_checking, trace);
 
     let costs = Costs::load(&session.cache, &request.package);
-    let mut units = session.build_all(&plans, request, &toolchain, &costs)?;
-    if let Some(link) = device_link(request, &plans, &units, &toolchain, &mut prober)? {
-        units.extend(session.build_all(std::slice::from_ref(&link), request, &toolchain, &costs)?);
+    let mut units = session.build_all(&plans, request, &costs)?;
+    if let Some(link) = device_link(request, &plans, &units, &mut prober)? {
+        units.extend(session.build_all(std::slice::from_ref(&link), request, &costs)?);
         plans.push(link);
     }
     costs.save(&session.cache, units.iter().map(|built| (built.unit.source.as_str(), built.runs.as_slice())));
 
+    unmet_tags(request, &units).for_each(|warning| listener(Event::Warning(warning)));
+
     static PROCESS: OnceLock<String> = OnceLock::new();
     let record = BuildRecord {
         request: request.clone(),
+        variant: variant_of(request, &plans),
         variables: environment.deciding()?,
         process: PROCESS.get_or_init(|| format!("{started}-{}", std::process::id())).clone(),
         started,
@@ -104,10 +112,11 @@ fn carry_out(
     // Cargo's build folder is four to six levels above OUT_DIR, depending on its layout and on `--target`.
     let build_folders = request.cargo_out_dir().into_iter().flat_map(|out_dir| out_dir.ancestors().skip(4).take(3));
     let indexes: Vec<_> = build_folders.chain([request.root.as_path()]).map(record::builds_in).collect();
-    session.cache.put_record(Kind::Build.link(record.id()), record.to_record(), &indexes);
+    if request.caller != Caller::Program {
+        session.cache.put_record(Kind::Build.link(record.id()), record.to_record(), &indexes);
+    }
 
-    let inputs =
-        Inputs { was_searched_for: !toolchain.is_named_in(environment), ..session.inputs(request, &plans, &units) };
+    let inputs = session.inputs(request, &plans, &units);
     session.close(|usage| {
         for built in &units {
             let counter = if built.listed.outcome == Outcome::Hit { &mut usage.hits } else { &mut usage.misses };
@@ -116,26 +125,34 @@ fn carry_out(
             usage.saved_millis = served.fold(usage.saved_millis, |sum, run| sum.saturating_add(run.millis));
         }
     });
-    Ok(Report { record, sources, units, toolchain, inputs })
+    Ok(Report { record, sources, units, plans, inputs })
 }
 
-/// Where a relative cache folder starts. Cargo moves a build script to its package, but leaves `PWD` alone.
+fn variant_of(request: &Request, plans: &[Plan]) -> String {
+    let for_host = plans.iter().find(|plan| request.caller == Caller::Command && !plan.targets.cpus.is_empty());
+    for_host.map(|plan| format!("{} {}", plan.variant, plan.targets.cpus.join("+"))).unwrap_or_default()
+}
+
+/// A warning for each tag whose function no unit has.
+fn unmet_tags<'a>(request: &'a Request, units: &'a [Built]) -> impl Iterator<Item = String> {
+    let is_met = |name: &str| {
+        units.iter().any(|built| built.unit.failure.is_some() || built.unit.tags.iter().any(|tag| tag.name == name))
+    };
+    let unmet = request.values(Key::Tag).filter_map(|tag| tag.rsplit_once('=')).filter(move |(_, name)| !is_met(name));
+    unmet.map(|(function, name)| format!("the tag `{name}` is unused: no source defines a function `{function}`"))
+}
+
+/// Where a relative folder in a variable starts. Cargo moves a build script to its package, but leaves `PWD` alone.
 fn starting_folder<'a>(request: &'a Request, environment: &'a Environment) -> Option<&'a Path> {
     let is_related = |start: &&Path| {
         let start: PathBuf = start.canonicalize().unwrap_or_default();
         start.is_absolute() && (request.root.starts_with(&start) || request.out_dir.starts_with(&start))
     };
-    if request.caller == Caller::Command { Some(&request.root) } else { environment.path("PWD").filter(is_related) }
+    if request.caller == Caller::BuildScript { environment.path("PWD").filter(is_related) } else { Some(&request.root) }
 }
 
 /// The plan that links a library's relocatable device code, if it has any and all of it compiled.
-fn device_link(
-    request: &Request,
-    plans: &[Plan],
-    units: &[Built],
-    toolchain: &Toolchain,
-    prober: &mut Prober<'_>,
-) -> Result<Option<Plan>> {
+fn device_link(request: &Request, plans: &[Plan], units: &[Built], prober: &mut Prober<'_>) -> Result<Option<Plan>> {
     let relocatable: Vec<_> = plans.iter().zip(units).filter(|(plan, _)| needs_linking(plan, request)).collect();
     if relocatable.is_empty() || units.iter().any(|built| built.unit.failure.is_some()) {
         return Ok(None);
@@ -147,11 +164,11 @@ fn device_link(
         name.push('_');
     }
     let plans: Vec<_> = relocatable.into_iter().map(|(plan, _)| plan).collect();
-    route::plan_device_link(&name, &plans, objects, toolchain, prober).map(Some)
+    route::plan_device_link(&name, &plans, objects, prober).map(Some)
 }
 
 fn needs_linking(plan: &Plan, request: &Request) -> bool {
-    plan.options.relocatable && request.wants_objects()
+    plan.language == Language::Cuda && plan.options.relocatable && request.wants_objects()
 }
 
 /// The text that names a unit to people.
@@ -164,5 +181,5 @@ fn title(plan: &Plan, request: &Request) -> String {
     let package = if request.caller == Caller::BuildScript { format!("{}, ", request.package) } else { String::new() };
     let stem = Path::new(&source).file_stem().unwrap_or_default().to_string_lossy();
     let name = if plan.name.ends_with(&*stem) { String::new() } else { format!(" as {}", plan.name) };
-    format!("{source}{name} ({package}{})", Arch::join(&plan.archs))
+    format!("{source}{name} ({package}{})", plan.targets.names().join("+"))
 }

@@ -1,5 +1,6 @@
 //! Reading a stored unit's files, and making those that its build did not need.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use kdump_cache::{Hash, Kind};
@@ -8,15 +9,15 @@ use super::Session;
 use super::cache::{Blob, Cache, Mode};
 use super::interrupt::Deferral;
 use super::perform::{Attempt, Job};
-use crate::Result;
 use crate::environment::Environment;
 use crate::error::{bail, error};
 use crate::event::Listener;
 use crate::record::{Recipe, Unit, key_of};
 use crate::roots;
-use crate::route::missing_tool;
-use crate::step::Step;
+use crate::route::{marking_steps, missing_tool};
+use crate::step::{Action, Step};
 use crate::toolchain::Prober;
+use crate::{Result, Stage};
 
 /// Reads stages. While it lives, the units that it has [held](Reader::hold) are not purged.
 pub struct Reader<'a> {
@@ -42,7 +43,30 @@ impl<'a> Reader<'a> {
 
     /// The content of one of the unit's files. If it has to be made, the unit gains it.
     pub fn file(&self, unit: &mut Unit, name: &str) -> Result<std::sync::Arc<Vec<u8>>> {
-        self.supply(unit, name, 0).map(|blob| blob.bytes)
+        let blob = self.uninterrupted(|| self.session.supply(unit, name, &mut HashMap::new(), &self.folder, 0))?;
+        Ok(blob.bytes)
+    }
+
+    /// The `marked-asm` or `analysis` of a branch for another loop than the unit's own. The unit does not gain it.
+    pub fn for_loop(
+        &self,
+        unit: &Unit,
+        stage: Stage,
+        cpu: &str,
+        function: Option<&str>,
+        line: Option<&str>,
+    ) -> Result<std::sync::Arc<Vec<u8>>> {
+        let of = |action| unit.recipe_for(action, cpu, self.session.cache.store());
+        let Some((mark, analyze)) = of(Action::Mark).zip(of(Action::Analyze)) else {
+            bail!("`{}` has no `{stage}` stage for {cpu}", unit.name)
+        };
+        let line = line.or(mark.step.command.args.get(1).map(String::as_str));
+        let [mark, step] = marking_steps(analyze.step, "chosen", function, line);
+        let recipes = vec![Recipe { step: mark, tool: None }, Recipe { step, tool: analyze.tool }];
+        let file = recipes.iter().flat_map(|recipe| &recipe.step.outputs).find(|output| output.stage == Some(stage));
+        let name = file.map(|output| output.file.clone()).unwrap_or_default();
+        // Under an id that no unit has, it is not recorded.
+        self.file(&mut Unit { id: Hash::of(b""), recipes, ..unit.clone() }, &name)
     }
 
     /// Holds Ctrl-C back until `work` has wound down. Threads that read side by side need this around them all.
@@ -54,11 +78,22 @@ impl<'a> Reader<'a> {
     pub fn close(self) {
         self.session.close(|_| {});
     }
+}
 
-    fn supply(&self, unit: &mut Unit, name: &str, depth: usize) -> Result<Blob> {
+impl Session<'_> {
+    /// `held` has the files that are in memory, and gains those that are made. Tools are looked for from `folder`.
+    pub(super) fn supply(
+        &self,
+        unit: &mut Unit,
+        name: &str,
+        held: &mut HashMap<String, Blob>,
+        folder: &Path,
+        depth: usize,
+    ) -> Result<Blob> {
         super::interrupt::check()?;
-        let cache = &self.session.cache;
-        if let Some(blob) = unit.files().find(|file| file.name == name).and_then(|file| cache.blob(file.blob)) {
+        let cache = &self.cache;
+        let stored = || unit.files().find(|file| file.name == name).and_then(|file| cache.blob(file.blob));
+        if let Some(blob) = held.get(name).cloned().or_else(stored) {
             return Ok(blob);
         }
         let Some(recipe) = unit.recipe(name).filter(|_| depth <= unit.recipes.len()).cloned() else {
@@ -70,10 +105,10 @@ impl<'a> Reader<'a> {
         };
         let mut inputs = Vec::new();
         for file in &recipe.step.inputs {
-            inputs.push((file.as_str(), self.supply(unit, file, depth + 1)?));
+            inputs.push((file.as_str(), self.supply(unit, file, held, folder, depth + 1)?));
         }
 
-        let (step, roots) = (self.with_tool(&recipe, unit)?, unit.roots.clone());
+        let (step, roots) = (self.with_tool(&recipe, unit, folder)?, unit.roots.clone());
         let job = Job {
             step: &step,
             roots: &roots,
@@ -81,43 +116,47 @@ impl<'a> Reader<'a> {
             title: &unit.name,
             inputs,
             discovered: Vec::new(),
+            tagging: Default::default(),
             options_files: &[],
             uncacheable: unit.uncacheable.clone(),
             expected_bytes: 0,
             attempt: Attempt::Last,
         };
-        let done = self.uninterrupted(|| self.session.perform(&job))?;
+        let done = self.perform(&job)?;
         if let Some(failure) = &done.run.failure {
-            let (tool, said) = (roots.resolve(&step.command.program), roots.reveal(&done.run.messages));
-            bail!("cannot make {name} of `{}`: {tool} {failure}\n{}", unit.name, said.trim_end());
+            let (tool, said) = (step.command.tool_name(), roots.reveal(&done.run.messages));
+            let made = step.outputs.iter().find_map(|output| output.stage).map_or(name, |stage| stage.name());
+            bail!("{}", format!("cannot make the `{made}` of `{}`: {tool} {failure}\n{said}", unit.name).trim_end());
         }
         unit.add_run(&step, &done.run);
-        cache.put_record(Kind::Unit.link(unit.id), unit.to_record(), &[]);
-        let mut outputs = done.run.outputs.iter().zip(done.blobs);
-        outputs
-            .find(|(output, _)| output.name == name)
-            .map(|(_, blob)| blob)
-            .ok_or_else(|| error!("{name} was not made"))
+        if cache.touch(Kind::Unit.link(unit.id)) {
+            cache.put_record(Kind::Unit.link(unit.id), unit.to_record(), &[]);
+        }
+        held.extend(done.run.outputs.iter().map(|output| output.name.clone()).zip(done.blobs));
+        held.get(name).cloned().ok_or_else(|| error!("{name} was not made"))
     }
 
     /// The recipe's step with the very tool that the build had, wherever that is now. If the build had none, any.
-    fn with_tool(&self, recipe: &Recipe, unit: &Unit) -> Result<Step> {
-        let mut prober = Prober::new(self.session.environment, &self.folder);
+    fn with_tool(&self, recipe: &Recipe, unit: &Unit, folder: &Path) -> Result<Step> {
+        if recipe.step.action.is_built_in() {
+            return Ok(recipe.step.clone());
+        }
+        let mut prober = Prober::new(self.environment, folder);
         let recorded = PathBuf::from(unit.roots.resolve(&recipe.step.command.program));
         let name = recorded.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let beside_build = unit.roots.get(roots::CUDA).map(|root| Path::new(root).join("bin"));
         for look_further in [false, true] {
             let program = match look_further {
                 false => prober.locate(&recorded, beside_build.as_slice()),
-                true if ["opt", "llc"].contains(&name.as_str()) => {
-                    prober.llvm().ok().map(|llvm| llvm.opt.with_file_name(&name))
+                true if name == "opt" || name.starts_with("ll") => {
+                    prober.llvm().ok().map(|llvm| llvm.program(&name)).filter(|program| program.is_absolute())
                 }
                 true => prober.toolkit().ok().and_then(|toolkit| prober.toolkit_program(toolkit.as_ref(), &name)),
             };
             let Some((tool, program)) = program.and_then(|program| Some((prober.tool(&program).ok()?, program))) else {
                 continue;
             };
-            if recipe.tool.is_none_or(|wanted| wanted == key_of(&self.session.tool_facts(&tool))) {
+            if recipe.tool.is_none_or(|wanted| wanted == key_of(&self.tool_facts(&tool))) {
                 let mut step = Step { tool, ..recipe.step.clone() };
                 step.command.program = unit.roots.portable(&program.to_string_lossy());
                 return Ok(step);

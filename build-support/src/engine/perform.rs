@@ -10,6 +10,7 @@ use crate::event::Event;
 use crate::record::{Fact, Run, Subject, key_of};
 use crate::roots::{self, Roots};
 use crate::step::Step;
+use crate::tag::Tagging;
 use crate::toolchain::Tool;
 
 /// How many earlier runs of a preprocessor are checked against the disk before it is simply run again.
@@ -25,6 +26,7 @@ pub struct Job<'a> {
     pub inputs: Vec<(&'a str, Blob)>,
     /// For a step that reads the sources again, what their preprocessor discovered.
     pub discovered: Vec<Fact>,
+    pub tagging: Tagging,
     pub options_files: &'a [String],
     pub uncacheable: Option<String>,
     pub expected_bytes: u64,
@@ -59,7 +61,7 @@ impl Session<'_> {
         if !verifying && let Some(done) = cached {
             return Ok(done);
         }
-        if self.only_checking && !job.step.action.is_preprocessor() {
+        if self.only_checking && !job.step.action.discovers_sources() && !job.step.action.is_built_in() {
             let run = Run { failure: Some("would run".into()), ..Run::new(job.step, facts) };
             return Ok(Done { run, blobs: Vec::new(), ran: true, disturbed: false });
         }
@@ -81,7 +83,7 @@ impl Session<'_> {
             return Ok(done);
         }
         done.blobs.iter().for_each(|blob| self.cache.put_blob(blob));
-        let is_candidate = job.step.action.is_preprocessor() && done.run.is_reusable();
+        let is_candidate = job.step.action.discovers_sources() && done.run.is_reusable();
         self.cache.put_record(
             Kind::Step.link(done.run.key()),
             done.run.to_record(),
@@ -107,6 +109,7 @@ impl Session<'_> {
     fn describe(&self, job: &Job<'_>) -> Vec<Fact> {
         let mut facts = self.tool_facts(&job.step.tool);
         facts.extend(job.step.settings());
+        facts.extend(job.tagging.facts());
         facts.extend(job.inputs.iter().map(|(file, blob)| Fact::new(Subject::Input, file, blob.hash)));
         facts.extend(job.discovered.iter().filter(|fact| !fact.subject.is_circumstantial()).cloned());
         facts
@@ -117,7 +120,7 @@ impl Session<'_> {
         let load = |key: Hash| {
             let mut run = Run::load(store, key).filter(|run| run.key() == key)?;
             let discovered = || run.facts.iter().filter(|fact| fact.subject.is_discovered());
-            if job.step.action.is_preprocessor() && !discovered().all(|fact| self.holds(fact, job.roots)) {
+            if job.step.action.discovers_sources() && !discovered().all(|fact| self.holds(fact, job.roots)) {
                 return None;
             }
             self.cache.touch(Kind::Step.link(key));
@@ -125,7 +128,7 @@ impl Session<'_> {
             run.command = job.step.command.clone();
             Some(Done { run, blobs, ran: false, disturbed: false })
         };
-        if !job.step.action.is_preprocessor() {
+        if !job.step.action.discovers_sources() {
             return load(key);
         }
         let candidates = store.index(key).members(Kind::Step).into_iter().take(MOST_CANDIDATES);
@@ -137,6 +140,13 @@ impl Session<'_> {
 
     fn run(&self, job: &Job<'_>, facts: Vec<Fact>) -> Result<Done> {
         let action = job.step.action;
+        if action.is_built_in() {
+            return Ok(execute::built_in(job, Run::new(job.step, facts)));
+        }
+        if action.discovers_sources() {
+            // What is seen before the run and after it counts as steady, however new it is.
+            self.look(Aspect::Content, &job.roots.locate(job.source));
+        }
         let slot = self.slots.acquire(if action.is_preprocessor() { 0 } else { job.expected_bytes })?;
         if action.is_compiling() {
             (self.listener)(Event::Compiling { unit: job.title.to_owned() });

@@ -12,7 +12,8 @@ use crate::roots::{self, Roots};
 /// What a preprocessor reported about its run. Paths are portable.
 pub struct Trace<'a> {
     pub read: Vec<String>,
-    pub searched: Vec<String>,
+    /// `None` for a tool that looks for nothing.
+    pub searched: Option<Vec<String>>,
     /// Its portable command line, which may name headers too.
     pub args: &'a [String],
 }
@@ -80,8 +81,27 @@ impl Session<'_> {
 
     /// The facts of a run that began at `start`.
     pub(super) fn prove(&self, trace: &Trace<'_>, roots: &Roots, start: Moment) -> Proof {
-        let Trace { read, searched, args } = trace;
-        let mut places: Vec<_> = read.iter().map(|file| (Subject::File, file.clone())).collect();
+        let files = trace.read.iter().map(|file| (Subject::File, file.clone()));
+        let (others, sought) =
+            trace.searched.as_ref().map(|searched| self.could_have_found(trace, searched, roots)).unwrap_or_default();
+        let mut proof = Proof { sought, ..Proof::default() };
+        for (subject, name) in files.chain(others) {
+            let value = self.observer.held_since(start, aspect_of(subject), &roots.locate(&name), &self.cache);
+            let fact = Fact::new(subject, &name, value.as_deref().unwrap_or(UNKNOWN));
+            proof.unsteady.extend(value.is_none().then(|| fact.clone()));
+            proof.facts.push(fact);
+        }
+        proof
+    }
+
+    /// The places where a new file could change what is read, and the parts of the names that may be looked for.
+    fn could_have_found(
+        &self,
+        trace: &Trace<'_>,
+        searched: &[String],
+        roots: &Roots,
+    ) -> (Vec<(Subject, String)>, Vec<String>) {
+        let (Trace { read, args, .. }, mut places) = (trace, Vec::new());
 
         // A quoted name is looked for beside the file that includes it, too.
         let folders: BTreeSet<&str> =
@@ -126,14 +146,7 @@ impl Session<'_> {
 
         let parts: BTreeSet<&str> =
             sought.iter().flat_map(|name| name.split('/')).filter(|part| !["", ".", ".."].contains(part)).collect();
-        let mut proof = Proof { sought: parts.into_iter().map(str::to_owned).collect(), ..Proof::default() };
-        for (subject, name) in places {
-            let value = self.observer.held_since(start, aspect_of(subject), &roots.locate(&name), &self.cache);
-            let fact = Fact::new(subject, &name, value.as_deref().unwrap_or(UNKNOWN));
-            proof.unsteady.extend(value.is_none().then(|| fact.clone()));
-            proof.facts.push(fact);
-        }
-        proof
+        (places, parts.into_iter().map(str::to_owned).collect())
     }
 }
 

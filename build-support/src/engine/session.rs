@@ -11,14 +11,15 @@ use super::cache::Cache;
 use super::costs::Costs;
 use super::observer::{Aspect, Observer, Sighting};
 use super::slots::Slots;
+use super::trace::Trace;
 use super::{Built, deliver, in_parallel, needs_linking, title};
 use crate::Result;
-use crate::environment::Environment;
+use crate::environment::{Environment, FOR_OTHER_LANGUAGES};
 use crate::event::{Event, Listener};
+use crate::language::Language;
 use crate::record::{Outcome, Subject};
 use crate::request::{Key, Request};
 use crate::route::Plan;
-use crate::toolchain::Toolchain;
 
 pub struct Session<'a> {
     pub environment: &'a Environment,
@@ -27,6 +28,7 @@ pub struct Session<'a> {
     pub slots: Slots,
     pub listener: Listener<'a>,
     pub only_checking: bool,
+    pub trace: Option<Trace>,
     /// The sizes of the sources that are known to be in the store.
     pub kept_sources: Mutex<HashMap<Hash, u64>>,
 }
@@ -43,12 +45,23 @@ pub struct Inputs {
     pub is_incomplete: bool,
     /// No variable named the toolchain, so another could come first in the search.
     pub was_searched_for: bool,
+    /// Those that matter beside the ones that always do.
+    pub variables: BTreeSet<String>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(environment: &'a Environment, cache: Cache, listener: Listener<'a>, in_cargo: bool) -> Result<Self> {
         let (slots, observer) = (Slots::new(environment, in_cargo)?, Observer::default());
-        Ok(Self { environment, cache, observer, slots, listener, only_checking: false, kept_sources: Mutex::default() })
+        Ok(Self {
+            environment,
+            cache,
+            observer,
+            slots,
+            listener,
+            only_checking: false,
+            trace: None,
+            kept_sources: Mutex::default(),
+        })
     }
 
     pub fn look(&self, aspect: Aspect, path: &Path) -> Arc<Sighting> {
@@ -56,21 +69,16 @@ impl<'a> Session<'a> {
     }
 
     /// Builds and delivers units, the slowest first. The result is in the order of the plans.
-    pub fn build_all(
-        &self,
-        plans: &[Plan],
-        request: &Request,
-        toolchain: &Toolchain,
-        costs: &Costs,
-    ) -> Result<Vec<Built>> {
+    pub fn build_all(&self, plans: &[Plan], request: &Request, costs: &Costs) -> Result<Vec<Built>> {
         (self.listener)(Event::Planned { units: plans.len() });
         let mut order: Vec<_> = plans.iter().enumerate().collect();
         order.sort_by_key(|(_, plan)| std::cmp::Reverse(costs.urgency(plan)));
         let mut units = in_parallel(&order, self.slots.limit, |&(position, plan)| -> Result<_> {
-            let mut built = self.build_unit(plan, request, toolchain, costs.peak_bytes(plan))?;
+            let mut built = self.build_unit(plan, request, costs.peak_bytes(plan))?;
             if built.unit.failure.is_none() && !self.only_checking {
                 built.deliveries = deliver::deliver(&built, plan, request)?;
             }
+            self.trace.iter().for_each(|trace| self.emit_trace(trace, &mut built, request));
             if !needs_linking(plan, request) {
                 built.files.clear();
             }
@@ -101,12 +109,16 @@ impl<'a> Session<'a> {
         let mut folders: BTreeSet<PathBuf> =
             request.values(Key::Dir).map(|dir| request.root.join(dir).components().collect()).collect();
         for (plan, built) in plans.iter().zip(units) {
+            inputs.was_searched_for |= !plan.toolchain.is_named_in(self.environment, !plan.targets.gpus.is_empty());
+            if matches!(plan.language, Language::OpenCl | Language::Rust) {
+                inputs.variables.extend(FOR_OTHER_LANGUAGES.iter().map(|&name| name.to_owned()));
+            }
             inputs.is_incomplete |=
-                !plan.source.is_empty() && !built.runs.iter().any(|run| run.action.is_preprocessor());
+                !plan.source.is_empty() && !built.runs.iter().any(|run| run.action.discovers_sources());
             inputs
                 .files
                 .extend(plan.steps.iter().chain(&plan.deferred).flat_map(|step| step.tool.files.iter().cloned()));
-            for run in built.runs.iter().filter(|run| run.action.is_preprocessor()) {
+            for run in built.runs.iter().filter(|run| run.action.discovers_sources()) {
                 inputs.sought.extend(run.sought.iter().cloned());
                 for fact in run.facts.iter().filter(|fact| fact.subject.is_discovered()) {
                     let places = if fact.subject == Subject::Folder { &mut folders } else { &mut inputs.files };

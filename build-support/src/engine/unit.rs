@@ -1,7 +1,6 @@
 //! Building one unit, and recording what it became.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::time::Instant;
 
 use kdump_cache::{Hash, Kind};
@@ -15,7 +14,6 @@ use crate::record::{self, Artifact, Fact, Listed, Outcome, Recipe, Run, Stored, 
 use crate::request::Request;
 use crate::roots;
 use crate::route::{Plan, advise};
-use crate::toolchain::Toolchain;
 
 /// A unit as a build leaves it.
 #[derive(Debug)]
@@ -32,22 +30,15 @@ pub struct Built {
 }
 
 impl Session<'_> {
-    pub(super) fn build_unit(
-        &self,
-        plan: &Plan,
-        request: &Request,
-        toolchain: &Toolchain,
-        expected_bytes: u64,
-    ) -> Result<Built> {
+    pub(super) fn build_unit(&self, plan: &Plan, request: &Request, expected_bytes: u64) -> Result<Built> {
         let since = Instant::now();
         let walk = self.walk(plan, &super::title(plan, request), expected_bytes)?;
         let runs: Vec<Run> = walk.runs.iter().flatten().cloned().collect();
 
         let failed = runs.iter().find(|run| run.failure.is_some()).map(|run| {
-            let tool = roots::label(&run.command.program);
-            let tool = Path::new(&tool).file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let advice = advise(run, plan, toolchain).map(|advice| format!(". {advice}")).unwrap_or_default();
-            let branch = if plan.archs.len() > 1 { format!("for {}, ", run.arch) } else { String::new() };
+            let tool = run.command.tool_name();
+            let advice = advise(run, plan).map(|advice| format!(". {advice}")).unwrap_or_default();
+            let branch = if plan.targets.names().len() > 1 { format!("for {}, ", run.arch) } else { String::new() };
             format!("{branch}{tool} {}{advice}", run.failure.as_deref().unwrap_or_default())
         });
         let recipe = |step: &crate::step::Step| {
@@ -60,11 +51,12 @@ impl Session<'_> {
             version: request.version.clone(),
             name: plan.name.clone(),
             source: plan.source.clone(),
-            compiler: toolchain.compiler(),
-            compiler_version: toolchain.version().to_owned(),
+            compiler: plan.toolchain.compiler(),
+            compiler_version: plan.toolchain.version().to_owned(),
             roots: plan.roots.clone(),
             created: record::now(),
-            archs: plan.archs.iter().map(Arch::to_string).collect(),
+            archs: plan.targets.names(),
+            tags: Vec::new(),
             kernels: Vec::new(),
             sources: self.keep_sources(plan, &runs),
             artifacts: Vec::new(),
@@ -94,7 +86,15 @@ impl Session<'_> {
         let listed =
             Listed { id: unit.id, name: plan.name.clone(), roots: plan.roots.clone(), outcome, millis, ran: walk.ran };
         let messages = plan.roots.reveal(&messages_of(&runs));
-        Ok(Built { unit, listed, archs: plan.archs.clone(), runs, messages, deliveries: Vec::new(), files: walk.files })
+        Ok(Built {
+            unit,
+            listed,
+            archs: plan.targets.gpus.clone(),
+            runs,
+            messages,
+            deliveries: Vec::new(),
+            files: walk.files,
+        })
     }
 
     /// Stores the source and the package's own headers, as the preprocessor read them.

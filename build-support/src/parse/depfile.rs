@@ -38,6 +38,12 @@ pub fn prerequisites(text: &str) -> Option<Vec<String>> {
     Some(files)
 }
 
+/// The files in rustc's list, which also gives each as a rule of its own, and escapes only spaces.
+pub fn rustc_prerequisites(text: &str) -> Option<Vec<String>> {
+    let files = text.lines().filter(|line| !line.starts_with("# ")).filter_map(|line| line.strip_suffix(':'));
+    Some(files.map(|file| file.replace("\\ ", " ")).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::c_string;
+use crate::roots::is_system_label;
 
 const TEMPORARY_LABEL: &str = "$L__tmp";
 
@@ -17,7 +18,7 @@ pub struct Header {
 }
 
 /// What follows a directive's name, if the line is that directive.
-fn operands<'a>(line: &'a str, directive: &str) -> Option<&'a str> {
+pub fn operands<'a>(line: &'a str, directive: &str) -> Option<&'a str> {
     line.trim_ascii_start().strip_prefix(directive).filter(|rest| rest.starts_with([' ', '\t'])).map(str::trim_ascii)
 }
 
@@ -38,20 +39,35 @@ pub fn header(ptx: &str) -> Option<Header> {
     Some(Header { version, arch, debug: target.any(|option| option == "debug") })
 }
 
-/// The name of the entry function that this line declares or defines.
-pub fn entry_name(line: &str) -> Option<&str> {
-    let mut words = line.strip_prefix('.')?.split_ascii_whitespace();
-    let mut word = words.next()?;
-    if word == "visible" || word == "weak" {
-        word = words.next()?.strip_prefix('.')?;
+/// The name of the function that this line declares or defines, and whether it is a kernel.
+pub fn function_name(line: &str) -> Option<(&str, bool)> {
+    let mut rest = line.strip_prefix('.')?;
+    for linkage in ["visible", "weak"] {
+        rest = rest.strip_prefix(linkage).and_then(|rest| rest.trim_ascii_start().strip_prefix('.')).unwrap_or(rest);
     }
-    words.next().filter(|_| word == "entry")?.split('(').next()
+    let (is_kernel, mut rest) =
+        rest.strip_prefix("entry ").map(|rest| (true, rest)).or(rest.strip_prefix("func").map(|rest| (false, rest)))?;
+    // A function's result comes before its name.
+    if rest.trim_ascii_start().starts_with('(') {
+        rest = rest.split_once(')')?.1;
+    }
+    Some((rest.trim_ascii().split(['(', ' ', '\t']).next().filter(|name| !name.is_empty())?, is_kernel))
+}
+
+/// The functions that the module calls and does not define, less those that the driver supplies.
+pub fn undefined_functions(ptx: &str) -> Vec<&str> {
+    let declared = ptx.lines().filter_map(|line| function_name(line.strip_prefix(".extern ")?));
+    declared
+        .map(|(name, _)| name)
+        .filter(|name| !["vprintf", "malloc", "free", "__assertfail"].contains(name))
+        .collect()
 }
 
 /// The kernels' names, in the order of the text.
 pub fn kernels(ptx: &str) -> Vec<String> {
     let mut seen = HashSet::new();
-    ptx.lines().filter_map(entry_name).filter(|name| seen.insert(*name)).map(str::to_owned).collect()
+    let entries = ptx.lines().filter_map(function_name).filter(|&(name, is_kernel)| is_kernel && seen.insert(name));
+    entries.map(|(name, _)| name.to_owned()).collect()
 }
 
 /// A `.file` directive's number and name.
@@ -69,29 +85,41 @@ fn file_directive(number: &str, name: &str) -> String {
 /// - `rename` makes the files' names portable.
 /// - LLVM's unused temporary labels go, because they change how ptxas schedules.
 /// - LLVM's comment after `.loc`, which spells out every inlined call and can triple the size, shrinks to the
-///   outermost call, in the notation that nvcc uses: `// inlined_at FILE LINE COLUMN`.
+///   calls in the user's files, the innermost first: `// inlined_at FILE LINE COLUMN, FILE LINE COLUMN`.
 pub fn tidy(ptx: &str, rename: impl Fn(&str) -> String) -> String {
     let label = |line| str::strip_prefix(line, TEMPORARY_LABEL).and_then(|rest: &str| rest.strip_suffix(':'));
-    let (mut numbers, mut used_labels) = (HashMap::new(), HashSet::new());
+    let (mut numbers, mut used_labels, mut last_number) = (HashMap::new(), HashSet::new(), 0);
     for line in ptx.lines() {
         if let Some((number, name)) = file(line) {
-            numbers.insert(rename(&name), number);
+            numbers.insert(rename(&name), number.to_owned());
+            last_number = number.parse().map_or(last_number, |number: u32| number.max(last_number));
         } else if line.as_bytes().contains(&b'$') && label(line).is_none() {
             let mentions = line.split(TEMPORARY_LABEL).skip(1);
             used_labels.extend(mentions.filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()));
         }
     }
 
-    let mut renamed = HashMap::new();
+    // A file has no number yet if all its code comes from what it inlines.
+    let (mut renamed, mut added) = (HashMap::new(), String::new());
+    let mut number_of = |name: &str| {
+        let name = Some(rename(name)).filter(|name| !is_system_label(name))?;
+        let add = || {
+            last_number = last_number.saturating_add(1);
+            added += &file_directive(&last_number.to_string(), &name);
+            last_number.to_string()
+        };
+        Some(numbers.entry(name.clone()).or_insert_with(add).clone())
+    };
     let mut result = String::with_capacity(ptx.len());
     for line in ptx.lines() {
         if let Some((position, comment)) = operands(line, ".loc").and_then(|operands| operands.split_once('/')) {
             result += "\t.loc\t";
             result += position.trim_ascii_end();
-            if let Some((name, line, column)) = outermost_call(comment)
-                && let Some(number) = renamed.entry(name).or_insert_with(|| numbers.get(&rename(name)))
-            {
-                result += &format!(" // inlined_at {number} {line} {column}");
+            let mut lead = " // inlined_at ";
+            for (name, line, column) in inlined_calls(comment) {
+                if let Some(number) = renamed.entry(name).or_insert_with(|| number_of(name)) {
+                    result.extend([std::mem::replace(&mut lead, ", "), number, " ", line, " ", column]);
+                }
             }
             result.push('\n');
         } else if let Some((number, name)) = file(line) {
@@ -101,14 +129,16 @@ pub fn tidy(ptx: &str, rename: impl Fn(&str) -> String) -> String {
             result.push('\n');
         }
     }
-    result
+    result + &added
 }
 
-/// The last position in a comment like `a.h:1:2 @[ b.h:3:4 @[ c.cu:5:6 ] ]`.
-fn outermost_call(comment: &str) -> Option<(&str, &str, &str)> {
-    let (rest, column) =
-        comment.strip_suffix(']')?.rsplit_once("@[ ")?.1.trim_end_matches([' ', ']']).rsplit_once(':')?;
-    Some(rest.rsplit_once(':').map_or((rest, column, "0"), |(name, line)| (name, line, column)))
+/// The file, line and column of each call in a comment like `a.h:1:2 @[ b.h:3:4 @[ c.cu:5 ] ]`.
+pub fn inlined_calls(comment: &str) -> impl Iterator<Item = (&str, &str, &str)> {
+    comment.split(" @[ ").skip(1).filter_map(|call| {
+        let (rest, last) = call.trim_end_matches([' ', ']']).rsplit_once(':')?;
+        let with_column = rest.rsplit_once(':').filter(|(_, line)| line.parse::<u32>().is_ok());
+        Some(with_column.map_or((rest, last, "0"), |(name, line)| (name, line, last)))
+    })
 }
 
 pub fn rename_files(ptx: &str, rename: impl Fn(&str) -> String) -> String {
@@ -140,7 +170,7 @@ mod tests {
 .entry b()
 .visible .func c(
 \t.local .b8 d[4];
-\t.loc\t2 66 27        // h.h:66:27 @[ g.h:1:2 @[ k \"1\".cu:163:35 ] ]
+\t.loc\t2 66 27        // h.h:66:27 @[ /usr/s.h:9:9 @[ g.h:1 @[ k \"1\".cu:163:35 ] ] ]
 $L__tmp1:
 $L__tmp12:
 \t.loc\t1 3 0 // k \"1\".cu:3
@@ -160,11 +190,10 @@ end
     }
 
     #[test]
-    fn tidying_keeps_used_labels_and_the_outermost_call() {
+    fn tidying_keeps_used_labels_and_the_user_s_calls() {
         let tidied = tidy(PTX, |name| name.trim_start_matches("./").to_owned());
-        let expected =
-            "\t.loc\t2 66 27 // inlined_at 1 163 35\n$L__tmp12:\n\t.loc\t1 3 0\n\t.file\t1 \"k \\0421\\042.cu\"\n";
-        assert!(tidied.contains(expected), "{tidied}");
+        let expected = "\t.loc\t2 66 27 // inlined_at 2 1 0, 1 163 35\n$L__tmp12:\n\t.loc\t1 3 0\n\t.file\t1 \"k \\0421\\042.cu\"\n";
+        assert!(tidied.contains(expected) && tidied.ends_with("\t.file\t2 \"g.h\"\n"), "{tidied}");
     }
 
     #[test]

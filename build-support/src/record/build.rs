@@ -32,6 +32,8 @@ pub struct Listed {
 #[derive(Clone, Debug)]
 pub struct BuildRecord {
     pub request: Request,
+    /// What tells it from other compiles of the same sources for the host.
+    pub variant: String,
     /// The variables that decided what it delivered.
     pub variables: Vec<(String, String)>,
     /// The same for all builds of one run of a build script.
@@ -47,7 +49,7 @@ impl BuildRecord {
     pub fn id(&self) -> Hash {
         let [root, folder] =
             [&self.request.root, &self.request.delivery_folder()].map(|path| path.display().to_string());
-        Hash::of_parts([&root, &folder, &self.request.name])
+        Hash::of_parts([&root, &folder, &self.request.name, &self.variant])
     }
 
     pub fn load(store: &Store, id: Hash) -> Option<Self> {
@@ -58,6 +60,7 @@ impl BuildRecord {
         let mut record = Record::new();
         self.request.write(&mut record);
         self.variables.iter().for_each(|(name, value)| record.push("variable", [name, value]));
+        record.set("variant", &self.variant);
         record.set("process", &self.process);
         record.set("started", self.started);
         record.set("verifying", self.verifying);
@@ -88,6 +91,7 @@ impl BuildRecord {
         Some(Self {
             request: Request::read(record)?,
             variables: pairs(record, "variable")?,
+            variant: record.get("variant")?.to_owned(),
             process: record.get("process")?.to_owned(),
             started: record.parsed("started")?,
             verifying: record.parsed("verifying")?,

@@ -18,6 +18,8 @@ named_enum! {
         Variable = "variable",
         // The content of an earlier step's output.
         Input = "input",
+        // A function that is to be tagged.
+        Tag = "tag",
         // The content of a source, header or options file that was read.
         File = "file",
         // The content of a header that is named but not listed as read: `#pragma once` may have taken it for another.

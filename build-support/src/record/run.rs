@@ -4,6 +4,7 @@ use kdump_cache::{Hash, Kind, Record, Store};
 
 use super::{Fact, Subject, key_of};
 use crate::step::{Action, Command, Step};
+use crate::tag::Tag;
 
 /// A named file whose content is a blob.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,8 +40,9 @@ pub struct Run {
     pub uncacheable: Option<String>,
     pub millis: u64,
     pub peak_bytes: u64,
-    /// The kernels in the PTX that it made.
+    /// The kernels in the PTX that it made, or the global functions in the assembly.
     pub kernels: Vec<String>,
+    pub tags: Vec<Tag>,
     /// The parts of the header names that a preprocessor may have looked for.
     pub sought: Vec<String>,
 }
@@ -60,6 +62,7 @@ impl Run {
             millis: 0,
             peak_bytes: 0,
             kernels: Vec::new(),
+            tags: Vec::new(),
             sought: Vec::new(),
         }
     }
@@ -116,6 +119,7 @@ impl Run {
         record.set("millis", self.millis);
         record.set("peak-bytes", self.peak_bytes);
         record.push("kernels", &self.kernels);
+        self.tags.iter().for_each(|tag| record.push("tag", tag.fields()));
         record.push("sought", &self.sought);
         record
     }
@@ -135,6 +139,7 @@ impl Run {
             millis: record.parsed("millis")?,
             peak_bytes: record.parsed("peak-bytes")?,
             kernels: record.row("kernels")?.to_vec(),
+            tags: record.rows("tag").map(Tag::from_fields).collect::<Option<_>>()?,
             sought: record.row("sought")?.to_vec(),
         })
     }

@@ -2,12 +2,12 @@
 
 use kdump_cache::{Hash, Kind, Record, Store};
 
-use super::{Run, Stored, hashes, pairs};
+use super::{Run, Stored, Subject, hashes, key_of, pairs};
 use crate::Stage;
 use crate::request::Compiler;
 use crate::roots::Roots;
 use crate::step::{Action, Command, Output, Step};
-use crate::toolchain::Tool;
+use crate::tag::Tag;
 
 /// A file that a step made or that kdump supplied.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +43,7 @@ pub struct Unit {
     pub archs: Vec<String>,
     /// Pairs of architecture and kernel name.
     pub kernels: Vec<(String, String)>,
+    pub tags: Vec<Tag>,
     /// The source and the package's headers, as they were read, under their portable names.
     pub sources: Vec<Stored>,
     pub artifacts: Vec<Artifact>,
@@ -72,9 +73,37 @@ impl Unit {
         }
     }
 
+    /// The name of the file that holds a stage. `stem` stands for the unit.
+    pub fn file_name(&self, stage: Stage, stem: &str, arch: &str) -> String {
+        let own = self.source.rsplit('.').next().filter(|ending| ending.chars().all(|c| c.is_ascii_alphabetic()));
+        match (stage, own) {
+            (Stage::Source, Some(ending)) if ending.eq_ignore_ascii_case("ll") => format!("{stem}.{arch}.source.ll"),
+            (Stage::Source, Some(ending)) => format!("{stem}.{arch}.{ending}"),
+            _ => stage.file_name(stem, arch),
+        }
+    }
+
+    pub fn is_text(&self, stage: Stage) -> bool {
+        stage.is_text() && !(stage == Stage::Source && self.source.to_lowercase().ends_with(".bc"))
+    }
+
+    /// Such as `nvcc 13.2.86`. The `cc` crate's compiler goes by its own name.
+    pub fn toolchain(&self) -> String {
+        match self.compiler {
+            Compiler::Cc => self.compiler_version.clone(),
+            _ => format!("{} {}", self.compiler, self.compiler_version),
+        }
+    }
+
     /// The command that shows its log.
     pub fn log_command(&self) -> String {
         format!("cargo kdump show {} --stage log", self.id.short())
+    }
+
+    /// Those of any architecture, each once.
+    pub fn kernel_names(&self) -> Vec<String> {
+        let mut seen = std::collections::HashSet::new();
+        self.kernels.iter().filter(|(_, name)| seen.insert(name)).map(|(_, name)| name.clone()).collect()
     }
 
     pub fn size(&self) -> u64 {
@@ -121,6 +150,17 @@ impl Unit {
         self.recipes.iter().find(|recipe| recipe.step.makes(file))
     }
 
+    /// How a step that sees only its inputs is run, whether the build ran it or left it for later.
+    pub fn recipe_for(&self, action: Action, arch: &str, store: Option<&Store>) -> Option<Recipe> {
+        let left = self.recipes.iter().find(|recipe| recipe.step.action == action && recipe.step.arch == arch);
+        left.cloned().or_else(|| {
+            let run = self.runs(store?).into_iter().find(|run| run.action == action && run.arch == arch)?;
+            let tool = Some(key_of(run.facts_about(Subject::Tool)));
+            let inputs = run.facts_about(Subject::Input).map(|fact| fact.name.clone()).collect();
+            Some(Recipe { step: Step { inputs, ..Step::new(action, arch, run.command.clone()) }, tool })
+        })
+    }
+
     /// Notes a step that has run, replacing what an earlier run of it had made.
     pub fn add_run(&mut self, step: &Step, run: &Run) {
         let key = run.key();
@@ -128,6 +168,7 @@ impl Unit {
             self.steps.push(key);
         }
         self.kernels.extend(run.kernels.iter().map(|kernel| (step.arch.clone(), kernel.clone())));
+        run.tags.iter().for_each(|tag| tag.clone().merge_into(&mut self.tags));
         for file in &run.outputs {
             let stage = step.outputs.iter().find(|output| output.file == file.name).and_then(|output| output.stage);
             self.artifacts.retain(|artifact| artifact.file.name != file.name);
@@ -145,6 +186,7 @@ impl Unit {
         record.set("created", self.created);
         record.push("archs", &self.archs);
         self.kernels.iter().for_each(|(arch, name)| record.push("kernel", [arch, name]));
+        self.tags.iter().for_each(|tag| record.push("tag", tag.fields()));
         self.sources.iter().for_each(|source| record.push("text", source.fields()));
         for Artifact { file, arch, stage } in &self.artifacts {
             record.push("artifact", file.fields().into_iter().chain([arch.clone(), stage_field(*stage).to_owned()]));
@@ -182,6 +224,7 @@ impl Unit {
             created: record.parsed("created")?,
             archs: record.row("archs")?.to_vec(),
             kernels: pairs(record, "kernel")?,
+            tags: record.rows("tag").map(Tag::from_fields).collect::<Option<_>>()?,
             sources: record.rows("text").map(Stored::from_fields).collect::<Option<_>>()?,
             artifacts: record.rows("artifact").map(artifact).collect::<Option<_>>()?,
             recipes: record.nested("recipe").map(|recipe| Recipe::from_record(&recipe?)).collect::<Option<_>>()?,
@@ -212,13 +255,9 @@ impl Recipe {
         let [action, arch] = record.row("step")? else { return None };
         let outputs = pairs(record, "output")?;
         let step = Step {
-            action: Action::from_name(action)?,
-            arch: arch.clone(),
-            command: Command::read(record)?,
-            tool: Tool::default(),
-            expansion: String::new(),
             inputs: record.row("inputs")?.to_vec(),
             outputs: outputs.iter().map(|(file, stage)| Output::new(file, Stage::from_name(stage))).collect(),
+            ..Step::new(Action::from_name(action)?, arch, Command::read(record)?)
         };
         Some(Self { step, tool: record.get("tool").and_then(Hash::parse) })
     }

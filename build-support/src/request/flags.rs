@@ -6,6 +6,7 @@ use super::{Compiler, Options, PathFlag, Runtime};
 use crate::Result;
 use crate::arch::Arch;
 use crate::error::{bail, error};
+use crate::language::Language;
 
 /// Flags that choose what is produced or where it goes, which is kdump's part.
 const MANAGED: &[&str] = &[
@@ -23,6 +24,7 @@ const MANAGED: &[&str] = &[
     "cuda",
     "dlink",
     "dryrun",
+    "emit",
     "emit-llvm",
     "fatbin",
     "keep",
@@ -96,7 +98,7 @@ impl<'a> Flag<'a, '_> {
 }
 
 impl Options {
-    pub(super) fn take_flags(&mut self, words: &[&str], compiler: Compiler) -> Result<()> {
+    pub(super) fn take_flags(&mut self, words: &[&str], language: Language, compiler: Compiler) -> Result<()> {
         let mut rest = words.iter();
         while let Some(&word) = rest.next() {
             let body = word.strip_prefix('-').map_or("", |body| body.strip_prefix('-').unwrap_or(body));
@@ -107,9 +109,11 @@ impl Options {
                     "the flag `{word}` cannot be used: kdump chooses the outputs, and keeps every stage for `cargo kdump show`"
                 );
             }
+            let is_cuda = language == Language::Cuda;
             if word.is_empty()
-                || self.take_option(&mut flag, compiler)?
-                || (compiler == Compiler::Clang && self.translate(&mut flag)?)
+                || (language.has_preprocessor() && self.take_preprocessor_option(&mut flag, language, compiler)?)
+                || (is_cuda && self.take_cuda_option(&mut flag)?)
+                || (is_cuda && compiler == Compiler::Clang && self.translate(&mut flag)?)
             {
                 continue;
             }
@@ -122,7 +126,12 @@ impl Options {
     }
 
     /// Takes a flag that stands for one of our options, and says whether it was one.
-    fn take_option(&mut self, flag: &mut Flag<'_, '_>, compiler: Compiler) -> Result<bool> {
+    fn take_preprocessor_option(
+        &mut self,
+        flag: &mut Flag<'_, '_>,
+        language: Language,
+        compiler: Compiler,
+    ) -> Result<bool> {
         let mut add_paths = |kind, operand: &str| {
             let paths = operand.split(|c| c == ',' && compiler == Compiler::Nvcc);
             self.paths.extend(paths.map(|path| (kind, path.to_owned())));
@@ -133,6 +142,14 @@ impl Options {
             "include" | "pre-include" => add_paths(PathFlag::ForcedInclude, flag.operand()?),
             _ if flag.word.starts_with("-I") => add_paths(PathFlag::Include, &flag.word[2..]),
             _ if flag.word.starts_with("-isystem/") => add_paths(PathFlag::SystemInclude, &flag.word[8..]),
+            "std" | "cl-std" => self.set_standard(flag.operand()?, language),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn take_cuda_option(&mut self, flag: &mut Flag<'_, '_>) -> Result<bool> {
+        match flag.name {
             "arch" | "gpu-architecture" | "cuda-gpu-arch" | "offload-arch" => {
                 self.arch_lists.push(flag.operand()?.to_owned())
             }
@@ -149,7 +166,6 @@ impl Options {
             // kdump runs the sub-commands side by side itself, within Cargo's limit.
             "t" | "threads" => drop(flag.operand()?),
             name if name.strip_prefix('t').is_some_and(|count| count.parse::<u32>().is_ok()) => {}
-            "std" => self.standard = Some(flag.operand()?.to_owned()),
             "use_fast_math" => self.fast_math = true,
             "maxrregcount" => self.set_max_registers(flag.operand()?)?,
             "G" | "device-debug" | "cuda-noopt-device-debug" => self.device_debug = true,
@@ -222,7 +238,7 @@ mod tests {
 
     fn options(flags: &str, compiler: Compiler) -> Result<Options> {
         let mut options = Options::default();
-        options.take_flags(&flags.split(' ').collect::<Vec<_>>(), compiler)?;
+        options.take_flags(&flags.split(' ').collect::<Vec<_>>(), Language::Cuda, compiler)?;
         Ok(options)
     }
 

@@ -1,15 +1,20 @@
 //! What a build was asked to do, before any tool is consulted.
 
+mod cc;
 mod flags;
+mod names;
 mod options;
 mod sources;
+mod targets;
 
 use std::path::{Path, PathBuf};
 
 use kdump_cache::Record;
 
+pub use self::names::{file_safe, variant};
 pub use self::options::{Compiler, LineTables, Options, PathFlag, Runtime};
-pub use self::sources::{Source, file_safe};
+pub use self::sources::Source;
+pub use self::targets::Targets;
 use crate::Stage;
 use crate::named::named_enum;
 
@@ -41,6 +46,14 @@ named_enum! {
         Runtime = "cudart",
         HostCompiler = "host-compiler",
         HostTarget = "host-target",
+        // `FUNCTION=NAME`; a tag's name holds no `=`.
+        Tag = "tag",
+        TagAttribute = "tag-attribute",
+        MlirPipeline = "mlir-pipeline",
+        MarkLine = "mark-line",
+        // One word each of the `cc` crate's commands for C and C++, the program first.
+        Cc = "cc",
+        Cxx = "cxx",
         // What makes a library's private symbols differ from those of another with the same file names.
         Namespace = "namespace",
     }
@@ -66,6 +79,7 @@ named_enum! {
     pub enum Caller {
         BuildScript = "build-script",
         Command = "command",
+        Program = "program",
     }
 }
 
@@ -76,12 +90,12 @@ pub struct Request {
     pub version: String,
     /// The package's folder, absolute. Relative paths in settings start here.
     pub root: PathBuf,
-    /// `OUT_DIR`, or the command's output folder.
+    /// `OUT_DIR`, the command's output folder, or a running program's temporary one.
     pub out_dir: PathBuf,
     /// Tells this build from the others that write to the same folder.
     pub name: String,
     pub settings: Vec<Setting>,
-    /// The stages to deliver.
+    /// The stages to deliver. If none is named, each unit's PTX or assembly.
     pub emit: Vec<Stage>,
 }
 
@@ -95,13 +109,22 @@ impl Request {
         (self.caller == Caller::BuildScript).then_some(&self.out_dir)
     }
 
+    /// The folder that may hold generated sources, and is another in each checkout or run.
+    pub fn generated_folder(&self) -> Option<&Path> {
+        (self.caller != Caller::Command).then_some(&self.out_dir)
+    }
+
+    pub fn emits(&self, stage: Stage) -> bool {
+        self.emit.contains(&stage) || (self.emit.is_empty() && stage.is_final_text())
+    }
+
     /// The folder that receives the stages.
     pub fn delivery_folder(&self) -> PathBuf {
         match self.caller {
             // A library and bindings may share a name.
             Caller::BuildScript if self.wants_objects() => self.out_dir.join(format!("kdump/{}+lib", self.name)),
             Caller::BuildScript => self.out_dir.join("kdump").join(&self.name),
-            Caller::Command => self.out_dir.clone(),
+            Caller::Command | Caller::Program => self.out_dir.clone(),
         }
     }
 

@@ -1,17 +1,31 @@
-//! The options of one unit, with one meaning for either compiler.
+//! The options of one unit, with one meaning for every compiler.
 
 use super::{Key, Request, Setting};
 use crate::Result;
-use crate::arch::{Arch, DEFAULT_ARCH};
+use crate::arch::words_of;
 use crate::environment::Environment;
 use crate::error::{bail, error};
+use crate::language::Language;
 use crate::named::named_enum;
 use crate::parse::ptx;
+use crate::tag::Tagging;
 
 named_enum! {
     pub enum Compiler {
         Nvcc = "nvcc",
         Clang = "clang",
+        Cc = "cc",
+        Rustc = "rustc",
+        Llvm = "llvm",
+        Mlir = "mlir",
+    }
+}
+
+impl Compiler {
+    /// Reads a person's choice. Only CUDA, C and C++ leave one.
+    pub fn chosen(what: &str, name: &str) -> Result<Self> {
+        let compiler = Self::from_name(&name.trim().to_lowercase()).filter(|&compiler| compiler <= Compiler::Cc);
+        compiler.ok_or_else(|| error!("{what} is `{name}`, but must be one of: nvcc, clang, cc"))
     }
 }
 
@@ -68,38 +82,47 @@ pub struct Options {
     pub host_compiler: Option<String>,
     pub host_target: Option<String>,
     pub namespace: String,
+    pub tagging: Tagging,
+    pub mlir_pipeline: Option<String>,
+    /// `LINE` or `FILE:LINE` of the loop to mark.
+    pub mark_line: Option<String>,
 }
 
 impl Request {
     /// The compiler that was asked for, if any. The variable beats the builder.
     pub fn compiler(&self, environment: &Environment) -> Result<Option<Compiler>> {
-        let variable = environment.text("KDUMP_COMPILER").map(|name| Compiler::choose("KDUMP_COMPILER", &name));
-        variable.or(self.values(Key::Compiler).last().map(|name| Compiler::choose("the compiler", name))).transpose()
+        let variable = environment.text("KDUMP_COMPILER").map(|name| Compiler::chosen("KDUMP_COMPILER", &name));
+        variable.or(self.values(Key::Compiler).last().map(|name| Compiler::chosen("the compiler", name))).transpose()
     }
 }
 
 impl Options {
     /// Folds the settings of one source. Of two for the same option, the later wins.
-    pub fn new(settings: &[&Setting], compiler: Compiler) -> Result<Self> {
+    pub fn new(settings: &[&Setting], language: Language, compiler: Compiler) -> Result<Self> {
         let mut options = Self::default();
         let (mut flags, mut own_archs) = (Vec::new(), Vec::new());
         let (mut line_tables, mut absolute_paths) = (true, false);
         for Setting { key, value, only } in settings {
-            if value.contains('\0') || (*key != Key::File && *key != Key::Dir && value.contains('\n')) {
+            if value.contains('\0')
+                || (!matches!(key, Key::File | Key::Dir | Key::MlirPipeline) && value.contains('\n'))
+            {
                 bail!("the {key} {value:?} holds a line break or a NUL, which no compiler accepts");
             }
             let is_on = value == "true";
             match key {
-                Key::Dir | Key::File | Key::NamedFile | Key::Exclude | Key::Compiler => {}
+                Key::Dir | Key::File | Key::NamedFile | Key::Exclude | Key::Compiler | Key::Cc | Key::Cxx => {}
                 Key::Include => options.paths.push((PathFlag::Include, value.clone())),
                 Key::Define if value.is_empty() || value.starts_with('=') => bail!("the define `{value}` has no name"),
                 Key::Define => options.defines.push(value.clone()),
                 Key::Flag => flags.push(value.as_str()),
                 Key::NvccFlag => flags.extend((compiler == Compiler::Nvcc).then_some(value.as_str())),
                 Key::ClangFlag => flags.extend((compiler == Compiler::Clang).then_some(value.as_str())),
+                Key::Arch if words_of(value).next().is_none() => {
+                    bail!("`{value}` names no architecture; write one like sm_80")
+                }
                 Key::Arch if only.is_empty() => options.arch_lists.push(value.clone()),
                 Key::Arch => own_archs.push(value.clone()),
-                Key::Standard => options.standard = Some(value.clone()),
+                Key::Standard => options.set_standard(value, language),
                 Key::OptLevel => options.opt_level = Some(number("the optimization level", value, 0..=3)?),
                 Key::FastMath => options.fast_math = is_on,
                 Key::MaxRegisters => options.set_max_registers(value)?,
@@ -117,9 +140,13 @@ impl Options {
                 Key::HostCompiler => options.host_compiler = Some(value.clone()),
                 Key::HostTarget => options.host_target = Some(value.clone()),
                 Key::Namespace => options.namespace.clone_from(value),
+                Key::Tag => options.tagging.add_function(value)?,
+                Key::TagAttribute => options.tagging.attributes.push(value.clone()),
+                Key::MlirPipeline => options.mlir_pipeline = Some(value.clone()).filter(|_| language == Language::Mlir),
+                Key::MarkLine => options.mark_line = Some(value.clone()),
             }
         }
-        options.take_flags(&flags, compiler)?;
+        options.take_flags(&flags, language, compiler)?;
         if !own_archs.is_empty() {
             options.arch_lists = own_archs;
         }
@@ -134,9 +161,13 @@ impl Options {
         Ok(options)
     }
 
-    /// Folds the settings that hold for every source.
+    /// Folds the settings that hold for every CUDA source.
     pub fn for_all(settings: &[Setting], compiler: Compiler) -> Result<Self> {
-        Self::new(&settings.iter().filter(|setting| setting.only.is_empty()).collect::<Vec<_>>(), compiler)
+        Self::new(
+            &settings.iter().filter(|setting| setting.only.is_empty()).collect::<Vec<_>>(),
+            Language::Cuda,
+            compiler,
+        )
     }
 
     pub(super) fn set_max_registers(&mut self, value: &str) -> Result<()> {
@@ -144,19 +175,11 @@ impl Options {
         Ok(())
     }
 
-    /// The architectures to compile for. `gpus` gives those of the GPUs present.
-    pub fn archs(&self, environment: &Environment, mut gpus: impl FnMut() -> Vec<Arch>) -> Result<Vec<Arch>> {
-        let variable = |name: &'static str| environment.text(name).map(|list| (name, vec![list]));
-        let given = (!self.arch_lists.is_empty()).then(|| ("the architecture", self.arch_lists.clone()));
-        let Some((origin, lists)) = variable("KDUMP_ARCH").or(given).or(variable("CUDA_COMPUTE_CAP")) else {
-            return Ok(Some(gpus()).filter(|present| !present.is_empty()).unwrap_or(vec![DEFAULT_ARCH]));
-        };
-        let native = || {
-            let present = Some(gpus()).filter(|present| !present.is_empty());
-            present.ok_or_else(|| error!("`native` needs a GPU, and nvidia-smi reports none; name one like sm_80"))
-        };
-        let lists: Vec<_> = lists.iter().map(String::as_str).collect();
-        Arch::parse_list(&lists, native).map_err(|cause| error!("cannot use {origin}: {cause}"))
+    /// In a build of several languages, each takes the last standard that is its own.
+    pub(super) fn set_standard(&mut self, standard: &str, language: Language) {
+        if language.has_standard(standard) {
+            self.standard = Some(standard.to_owned());
+        }
     }
 }
 

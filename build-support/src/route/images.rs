@@ -50,20 +50,34 @@ impl Planner<'_, '_> {
             .collect()
     }
 
+    /// All that follows the cubins, if there are any.
+    pub(super) fn plan_images(&mut self) -> Result<()> {
+        if self.plan.targets.gpus.is_empty() {
+            return Ok(());
+        }
+        self.plan_sass()?;
+        self.plan_fatbin()
+    }
+
     /// Disassembles every cubin, with its source lines.
     pub(super) fn plan_sass(&mut self) -> Result<()> {
         for (arch, cubin) in self.planned(Stage::Cubin) {
-            let (args, sass) = (words!["--print-code", "--print-line-info-inline", cubin], format!("{arch}.sass"));
+            let (mut args, sass) = (words!["--print-code", "--print-line-info-inline", cubin], format!("{arch}.sass"));
+            // LLVM keeps inlined calls from ptxas, so they are looked up in the PTX afterwards.
+            let ptx = Some(format!("{arch}.ptx"))
+                .filter(|ptx| self.plan.steps.iter().any(|step| step.action == Action::Generate && step.makes(ptx)));
+            args.extend(ptx.is_some().then(|| "--print-line-info-ptx".into()));
             let mut step = self.isolated_step(Action::Disassemble, &arch, &self.toolkit_program("nvdisasm"), args)?;
             step.command.stdout = Some(sass.clone());
-            self.add(step, &[&cubin], [Output::new(&sass, Stage::Sass)]);
+            let inputs: Vec<_> = [cubin.as_str()].into_iter().chain(ptx.as_deref()).collect();
+            self.add(step, &inputs, [Output::new(&sass, Stage::Sass)]);
         }
         Ok(())
     }
 
     /// Bundles every cubin, and PTX for newer GPUs.
     pub(super) fn plan_fatbin(&mut self) -> Result<()> {
-        let archs = self.plan.archs.clone();
+        let archs = self.plan.targets.gpus.clone();
         let (mut args, mut inputs) = (words!["-64", format!("--create={FATBIN_FILE}")], Vec::new());
         for (stage, kind) in [(Stage::Cubin, "elf"), (Stage::Ptx, "ptx")] {
             for (arch, (_, file)) in archs.iter().zip(self.planned(stage)) {
@@ -81,12 +95,5 @@ impl Planner<'_, '_> {
             [Output::new(FATBIN_FILE, Stage::Fatbin)],
         );
         Ok(())
-    }
-
-    /// Marks the unit uncacheable if these final arguments of a tool's call for that.
-    pub(super) fn audit(&mut self, words: &[String]) {
-        if self.plan.uncacheable.is_none() {
-            self.plan.uncacheable = super::audit::objection(words, self.prober.folder);
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! The steps that all LLVM routes share: from IR to optimized IR to PTX.
+//! The steps that all LLVM routes share: from IR to optimized IR, and on to PTX or assembly.
 
 use super::images::ptx_file;
 use super::{Planner, words};
@@ -11,38 +11,62 @@ use crate::{Result, Stage};
 
 /// How to optimize and generate code.
 pub struct Backend {
+    pub triple: String,
+    pub cpu: String,
     /// Such as `-O3`.
     level: String,
     /// The PTX version, times ten.
     ptx: u32,
-    fuses_floats: bool,
-    unrolls: bool,
-    /// LLVM's own options.
-    options: Vec<String>,
+    /// LLVM's own options, for opt, for llc, and for both.
+    for_opt: Vec<String>,
+    for_llc: Vec<String>,
+    pub for_both: Vec<String>,
 }
 
 impl Backend {
     /// What clang would have done if it had not stopped after its front end.
     pub fn of_clang(expansion: &Expansion) -> Self {
         let last = |prefix: &str| expansion.words.iter().rev().find_map(|word| word.strip_prefix(prefix));
+        let operand = |flag| expansion.operands(flag).next().unwrap_or_default().to_owned();
         let versions =
             expansion.operands("-target-feature").filter_map(|feature| feature.strip_prefix("+ptx")?.parse().ok());
+        let level = last("-O").filter(|level| ["0", "1", "2", "s", "z"].contains(level)).unwrap_or("3");
+        let if_so = |condition: bool, flag: &str| condition.then(|| flag.to_owned());
+
+        let for_opt = [
+            // clang unrolls from -O2 on, and opt at every level.
+            if_so(expansion.has("-fno-unroll-loops") || level == "1", "-disable-loop-unrolling"),
+            if_so(!expansion.has("-vectorize-loops") && "23s".contains(level), "-force-vector-width=1"),
+            if_so(!expansion.has("-vectorize-slp"), "-vectorize-slp=false"),
+        ];
+        let is_gpu = operand("-triple").starts_with("nvptx");
+        let for_llc = [
+            // Without it, results change. For the host, the IR itself says what may be fused.
+            if_so(is_gpu && last("-ffp-contract=").is_none_or(|mode| mode == "fast"), "-fp-contract=fast"),
+            if_so(operand("-mrelocation-model") == "pic", "-relocation-model=pic"),
+            if_so(expansion.has("-ffunction-sections"), "-function-sections"),
+            if_so(expansion.has("-fdata-sections"), "-data-sections"),
+        ];
+        let library = last("-fveclib=").map(|name| format!("-vector-library={}", name.replace("libmvec", "LIBMVEC")));
         Self {
-            level: match last("-O") {
-                Some(level @ ("0" | "1" | "2" | "s" | "z")) => format!("-O{level}"),
-                _ => "-O3".to_owned(),
-            },
+            triple: operand("-triple"),
+            cpu: operand("-target-cpu"),
+            level: format!("-O{level}"),
             ptx: versions.max().unwrap_or(0),
-            fuses_floats: last("-ffp-contract=").is_none_or(|mode| mode == "fast"),
-            unrolls: !expansion.has("-fno-unroll-loops"),
-            options: expansion.operands("-mllvm").map(str::to_owned).collect(),
+            for_opt: for_opt.into_iter().flatten().collect(),
+            for_llc: for_llc.into_iter().flatten().collect(),
+            for_both: expansion.operands("-mllvm").map(str::to_owned).chain(library).collect(),
         }
+    }
+
+    fn code_level(&self) -> String {
+        self.level.replace(['s', 'z'], "2")
     }
 }
 
 impl Planner<'_, '_> {
-    /// Plans all that follows the IR in the file `ir`.
-    pub(super) fn plan_backend(&mut self, llvm: &Llvm, arch: Arch, ir: &str, backend: &Backend) -> Result<()> {
+    /// Plans all that follows the IR in the file `ir`, up to the cubin.
+    pub(super) fn plan_gpu_backend(&mut self, llvm: &Llvm, arch: Arch, ir: &str, backend: &Backend) -> Result<()> {
         let ptx = self.plan.options.max_ptx.map_or(backend.ptx, |cap| cap.min(backend.ptx));
         if ptx < arch.first_ptx() && ptx < backend.ptx {
             bail!(
@@ -51,30 +75,44 @@ impl Planner<'_, '_> {
                 version_text(ptx)
             );
         }
-        let target = [words![format!("-mcpu={arch}"), format!("-mattr=+ptx{ptx}")], backend.options.clone()].concat();
-        let (branch, bitcode, text) = (arch.to_string(), format!("{arch}.opt.bc"), format!("{arch}.opt.ll"));
+        let target = words![format!("-mcpu={arch}"), format!("-mattr=+ptx{ptx}")];
+        self.plan_code(llvm, &arch.to_string(), ir, backend, target, Output::new(&ptx_file(arch), Stage::Ptx))?;
+        self.plan_cubin(arch, &backend.code_level())
+    }
 
-        let mut args = [words![backend.level], target.clone()].concat();
-        // clang unrolls from -O2 on, and opt at every level.
-        args.extend((!backend.unrolls || backend.level == "-O1").then(|| "-disable-loop-unrolling".into()));
-        let step =
-            self.isolated_step(Action::Optimize, &branch, &llvm.opt, [args, words![ir, "-o", bitcode]].concat())?;
+    /// The same for a CPU, up to the object.
+    pub(super) fn plan_host_backend(&mut self, llvm: &Llvm, cpu: &str, ir: &str, backend: &Backend) -> Result<()> {
+        let target = words![format!("-mcpu={}", backend.cpu)];
+        self.plan_code(llvm, cpu, ir, backend, target, Output::new(&format!("{cpu}.s"), Stage::Asm))?;
+        self.plan_object(cpu, &llvm.clang.path, words![format!("--target={}", backend.triple)])?;
+        self.plan_analysis(cpu, &backend.cpu, Some(llvm))
+    }
+
+    fn plan_code(
+        &mut self,
+        llvm: &Llvm,
+        branch: &str,
+        ir: &str,
+        backend: &Backend,
+        target: Vec<String>,
+        code: Output,
+    ) -> Result<()> {
+        let target = [target, backend.for_both.clone()].concat();
+        let (bitcode, text) = (format!("{branch}.opt.bc"), format!("{branch}.opt.ll"));
+
+        let args = [words![backend.level], backend.for_opt.clone(), target.clone(), words![ir, "-o", bitcode]];
+        let step = self.isolated_step(Action::Optimize, branch, &llvm.opt, args.concat())?;
         self.add(step, &[ir], [Output::new(&bitcode, None)]);
 
-        let step = self.isolated_step(Action::PrintIr, &branch, &llvm.opt, words!["-S", bitcode, "-o", text])?;
+        let step = self.isolated_step(Action::PrintIr, branch, &llvm.opt, words!["-S", bitcode, "-o", text])?;
         self.add(step, &[&bitcode], [Output::new(&text, Stage::OptIr)]);
 
-        // Without `-fp-contract`, results change; without `-dwarf-directory=0`, ptxas rejects the `.file` lines.
-        let level = backend.level.replace(['s', 'z'], "2");
-        let mut args = [words![level, "-dwarf-directory=0"], target].concat();
-        args.extend(backend.fuses_floats.then(|| "-fp-contract=fast".into()));
-        let step = self.isolated_step(
-            Action::Generate,
-            &branch,
-            &llvm.llc,
-            [args, words![bitcode, "-o", ptx_file(arch)]].concat(),
-        )?;
-        self.add(step, &[&bitcode], [Output::new(&ptx_file(arch), Stage::Ptx)]);
-        self.plan_cubin(arch, &level)
+        let mut args = [words![backend.code_level()], backend.for_llc.clone(), target].concat();
+        // ptxas rejects a `.file` line that gives the folder apart.
+        args.extend((code.stage == Some(Stage::Ptx)).then(|| "-dwarf-directory=0".into()));
+        args.extend(words![bitcode, "-o", code.file]);
+        let step = self.isolated_step(Action::Generate, branch, &llvm.llc, args)?;
+        self.add(step, &[&bitcode], [code]);
+        Ok(())
     }
 }

@@ -11,7 +11,7 @@ use crate::error::{bail, error};
 use crate::request::LineTables;
 use crate::roots::{self, work_file};
 use crate::step::{Action, Output};
-use crate::{Result, Stage};
+use crate::{Result, Stage, tag};
 
 /// What nvcc is to make.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +27,7 @@ impl Planner<'_, '_> {
             self.plan_goal(nvcc, Goal::Object)?;
         } else {
             // Asked about one at a time, no architecture's code depends on which others there are.
-            self.plan.archs.clone().into_iter().try_for_each(|arch| self.plan_goal(nvcc, Goal::Cubin(arch)))?;
+            self.plan.targets.gpus.clone().into_iter().try_for_each(|arch| self.plan_goal(nvcc, Goal::Cubin(arch)))?;
             self.plan_fatbin()?;
         }
         self.plan_sass()
@@ -78,7 +78,7 @@ impl Planner<'_, '_> {
 
     /// `hide` is applied to each operand that a shell could mangle.
     fn nvcc_flags(&self, goal: Goal, mut hide: impl FnMut(&str) -> String) -> Vec<String> {
-        let (options, all) = (&self.plan.options, &self.plan.archs);
+        let (options, all) = (&self.plan.options, &self.plan.targets.gpus);
         let mut args = Vec::new();
         for arch in if let Goal::Cubin(arch) = &goal { std::slice::from_ref(arch) } else { all } {
             let code = arch.code();
@@ -134,9 +134,10 @@ impl Planner<'_, '_> {
         self.plan.uncacheable = Some("kdump does not recognize the sub-commands of this nvcc".into());
         let (archs, goals) = match goal {
             Goal::Cubin(arch) => (vec![arch], vec![goal]),
-            Goal::Object => {
-                (self.plan.archs.clone(), self.plan.archs.iter().map(|&arch| Goal::Cubin(arch)).chain([goal]).collect())
-            }
+            Goal::Object => (
+                self.plan.targets.gpus.clone(),
+                self.plan.targets.gpus.iter().map(|&arch| Goal::Cubin(arch)).chain([goal]).collect(),
+            ),
             Goal::DeviceLink => {
                 bail!("cannot link device code: kdump does not recognize the sub-commands of {}", nvcc.display())
             }
@@ -146,9 +147,11 @@ impl Planner<'_, '_> {
                 Goal::Cubin(arch) => (arch.to_string(), "--ptx", Output::new(&ptx_file(arch), Stage::Ptx)),
                 _ => (Arch::join(&archs), "-c", Output::new("unit.o", Stage::Object)),
             };
-            let args =
-                [self.nvcc_flags(goal, str::to_owned), words![mode, self.plan.source, "-o", work_file(&output.file)]]
-                    .concat();
+            let args = [
+                self.nvcc_flags(goal, |text| tag::silenced(text).to_owned()),
+                words![mode, self.plan.source, "-o", work_file(&output.file)],
+            ]
+            .concat();
             let mut step = self.isolated_step(Action::Compile, &branch, nvcc, args)?;
             (step.command.in_package, step.command.variables) = (true, self.prober.environment.keyed()?);
             self.add(step, &[], [output]);

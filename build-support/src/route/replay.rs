@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::audit::expand_options_files;
 use super::dryrun::{Dryrun, Placeholders, files_in};
 use super::nvcc::Goal;
-use super::{Planner, reporting_flags, words};
+use super::planner::reporting_flags;
+use super::{Planner, words};
 use crate::arch::{Arch, HOST};
 use crate::error::error;
 use crate::roots;
@@ -16,7 +17,7 @@ use crate::{Result, Stage};
 /// cicc's flags for the files that only a host pass needs.
 const HOST_OUTPUTS: [&str; 3] = ["--gen_c_file_name", "--stub_file_name", "--gen_device_file_name"];
 /// Flags with an operand that only a preprocessor has a use for.
-const PREPROCESSOR_FLAGS: [&str; 5] = ["-D", "-U", "-I", "-isystem", "-include"];
+pub const PREPROCESSOR_FLAGS: [&str; 6] = ["-D", "-U", "-I", "-isystem", "-include", "-imacros"];
 const LIBDEVICE_VARIABLE: &str = "NVVMIR_LIBRARY_DIR";
 
 pub struct Replay {
@@ -72,7 +73,7 @@ fn arch_of(command: &[String]) -> Option<Arch> {
 }
 
 /// Removes flags and their operands, whether joined or apart.
-fn without(words: &[String], flags: &[&str]) -> Vec<String> {
+pub fn without(words: &[String], flags: &[&str]) -> Vec<String> {
     let is_dropped = |position: usize| {
         flags.iter().any(|flag| words[position].starts_with(flag) || (position > 0 && words[position - 1] == *flag))
     };
@@ -126,7 +127,7 @@ impl Planner<'_, '_> {
         self.audit(&words);
         let branch = match action {
             Action::SplitHost => HOST.to_owned(),
-            _ => arch_of(&words).map_or_else(|| Arch::join(&self.plan.archs), |arch| arch.to_string()),
+            _ => arch_of(&words).map_or_else(|| Arch::join(&self.plan.targets.gpus), |arch| arch.to_string()),
         };
         let mut args = replay.fill_locally(&words);
         if matches!(action, Action::Compile | Action::SplitHost) {
@@ -181,7 +182,7 @@ impl Planner<'_, '_> {
     /// out what it reads, and one that is keyed on the result.
     fn plan_host_compile(&mut self, replay: &Replay, program: &Path, words: &[String]) -> Result<()> {
         const STUBS: &str = "unit.stubs.ii";
-        let branch = Arch::join(&self.plan.archs);
+        let branch = Arch::join(&self.plan.targets.gpus);
         let position = words.iter().rposition(|word| word == "-o").and_then(|position| position.checked_sub(1));
         let source = position.map_or("", |position| &words[position]);
         let flags: Vec<_> = without(words, &["-o"])

@@ -37,6 +37,11 @@ impl Toolkit {
             .unwrap_or_else(|| self.root.clone())
     }
 
+    /// NVIDIA's math functions, as LLVM bitcode.
+    pub fn libdevice(&self) -> Option<PathBuf> {
+        Some(self.clang_root().join("nvvm/libdevice/libdevice.10.bc")).filter(|file| file.is_file())
+    }
+
     /// The folders that may hold its libraries for this machine.
     pub fn library_folders(&self) -> Vec<PathBuf> {
         let within = |folder: PathBuf| ["lib64", "lib", "lib/x64"].map(|name| folder.join(name));

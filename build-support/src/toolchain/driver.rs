@@ -60,7 +60,7 @@ impl Prober<'_> {
     pub fn expand(&mut self, driver: &Path, args: &[String], roots: &Roots) -> Result<Expansion> {
         // The driver looks only into the toolchain's folders.
         let place = |name: &str| match roots.get(name) {
-            Some(folder) if name == roots::CUDA || name == roots::CLANG => folder.to_owned(),
+            Some(folder) if [roots::CUDA, roots::CLANG, roots::LIBCLC].contains(&name) => folder.to_owned(),
             _ => format!("/kdump-root/{name}"),
         };
         let args: Vec<_> = args.iter().map(|arg| roots::substitute(arg, place)).chain(["-###".to_owned()]).collect();

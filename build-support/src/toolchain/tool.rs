@@ -7,7 +7,7 @@ use super::program::is_script;
 use crate::Result;
 
 /// A shared library with one of these in its name is a part of a compiler, and not of the system.
-const COMPILER_LIBRARIES: [&str; 5] = ["LLVM", "clang", "nvvm", "nvptx", "libbfd"];
+const COMPILER_LIBRARIES: [&str; 7] = ["LLVM", "MLIR", "clang", "nvvm", "nvptx", "libbfd", "rustc_driver"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Tool {

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use kdump_build::internal::{Arch, Caller, Compiler, Key, Request, Setting, Stage, build};
+use kdump_build::internal::{Arch, Caller, Compiler, Key, LineName, Request, Setting, Stage, build, is_cpu, words_of};
 use serde_json::json;
 
 use super::{Verdict, stage_parser};
@@ -17,22 +17,23 @@ use crate::workspace::Workspace;
 #[command(after_help = "Examples:
   cargo kdump compile kernels --out ptx
   cargo kdump compile gemm.cu --out build --arch 80,90 --emit cubin,sass -D TILE=32
-  cargo kdump compile gemm.cu --out ir --compiler clang --emit opt-ir -- -std=c++20")]
+  cargo kdump compile gemm.cu --out ir --compiler clang --emit opt-ir -- -std=c++20
+  cargo kdump compile dot.c --out build --arch x86-64-v3 --compiler cc --emit asm,analysis")]
 pub struct Compile {
-    /// Source files, or folders that hold them
+    /// Source files (.cu .cl .c .cpp .rs .ll .bc .mlir), or folders that hold them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<String>,
-    /// The folder for the results, which are named UNIT.ARCH.ENDING
+    /// The folder for the results, which are named UNIT[.VARIANT].ARCH.ENDING
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Architectures, such as sm_80, 8.6, "80,90a" or native [default: as for a build script]
+    /// Architectures, such as sm_80, 8.6, "80,90a" or native; or host, or a CPU's name [default: as for a build script]
     #[arg(long, value_parser = parse_archs)]
     arch: Vec<String>,
-    /// nvcc or clang [default: nvcc if there is one]
-    #[arg(long, value_parser = |name: &str| Compiler::choose("the compiler", name))]
+    /// nvcc or clang for CUDA; clang or cc for C and C++ [default: the first, if there is one]
+    #[arg(long, value_parser = |name: &str| Compiler::chosen("the compiler", name))]
     compiler: Option<Compiler>,
-    /// The stages to write
-    #[arg(long, value_name = "STAGE", value_delimiter = ',', default_value = "ptx")]
+    /// The stages to write [default: ptx, or for the host asm]
+    #[arg(long, value_name = "STAGE", value_delimiter = ',')]
     #[arg(value_parser = stage_parser(|stage| !matches!(stage, Stage::Source | Stage::Log)))]
     emit: Vec<Stage>,
     /// Search this folder for headers
@@ -56,6 +57,18 @@ pub struct Compile {
     /// The newest PTX version allowed, for older drivers
     #[arg(long, value_name = "VERSION")]
     max_ptx_version: Option<String>,
+    /// Give a function a tag
+    #[arg(long, value_name = "FUNCTION=NAME")]
+    tag: Vec<String>,
+    /// Take this string attribute's values as tags, as those of any that ends in _name are
+    #[arg(long, value_name = "KEY")]
+    tag_attribute: Vec<String>,
+    /// Lower MLIR with these passes, in place of the default ones
+    #[arg(long, value_name = "PASSES")]
+    mlir_pipeline: Option<String>,
+    /// For marked-asm and analysis, take the loop at this source line
+    #[arg(long, value_name = "[FILE:]N", value_parser = LineName::parse)]
+    line: Option<LineName>,
     /// Flags for the compiler; nvcc's common ones are translated for clang
     #[arg(last = true, value_name = "FLAGS")]
     flags: Vec<String>,
@@ -63,16 +76,18 @@ pub struct Compile {
 
 fn parse_archs(list: &str) -> kdump_build::Result<String> {
     // Whether there is a GPU for `native` is not a matter of usage.
-    Arch::parse_list(&[list], || Arch::parse("80").map(|arch| vec![arch])).map(|_| list.to_owned())
+    let gpus = words_of(list).map(|word| if is_cpu(word) { "native" } else { word });
+    Arch::parse_list(&gpus.collect::<Vec<_>>(), || Arch::parse("80").map(|arch| vec![arch])).map(|_| list.to_owned())
 }
 
 impl Compile {
     pub fn run(self, context: &Context) -> Result<Verdict> {
         // Options beat variables, which beat a build script's settings.
         let mut environment = context.environment.clone();
-        let archs = (!self.arch.is_empty()).then(|| self.arch.join(","));
+        if !self.arch.is_empty() {
+            environment.unset("KDUMP_ARCH");
+        }
         let chosen = [
-            ("KDUMP_ARCH", archs),
             ("KDUMP_COMPILER", self.compiler.map(|name| name.to_string())),
             ("KDUMP_JOBS", self.jobs.map(|jobs| jobs.to_string())),
         ];
@@ -81,8 +96,10 @@ impl Compile {
             .filter_map(|(name, value)| Some((name, value?)))
             .for_each(|(name, value)| environment.set(name, value));
 
+        let mut request = self.request(context);
+        request.add_cc_commands(&environment)?;
         let progress = Progress::new(context.terminal);
-        let report = build(&self.request(context), &environment, &|event| progress.show(event))?;
+        let report = build(&request, &environment, &|event| progress.show(event))?;
         progress.finish();
         let failed = report.units.iter().find(|built| built.unit.failure.is_some());
         if let Some(built) = failed {
@@ -120,6 +137,9 @@ impl Compile {
             (Key::Include, &self.includes),
             (Key::Define, &self.defines),
             (Key::Flag, &self.flags),
+            (Key::Arch, &self.arch),
+            (Key::Tag, &self.tag),
+            (Key::TagAttribute, &self.tag_attribute),
         ];
         settings.extend(
             lists.into_iter().flat_map(|(key, values)| values.iter().map(move |value| Setting::new(key, value))),
@@ -128,6 +148,8 @@ impl Compile {
             Setting::new(Key::LineTables, !self.no_line_tables),
             Setting::new(Key::AbsolutePaths, self.absolute_paths),
         ]);
+        settings.extend(self.mlir_pipeline.iter().map(|passes| Setting::new(Key::MlirPipeline, passes)));
+        settings.extend(self.line.iter().map(|line| Setting::new(Key::MarkLine, line)));
         settings.extend(self.max_ptx_version.iter().map(|version| Setting::new(Key::MaxPtx, version)));
 
         let workspace = root.join("Cargo.toml").is_file().then(|| Workspace::read(context).ok()).flatten();

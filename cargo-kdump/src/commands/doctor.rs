@@ -3,7 +3,8 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 use clap::Args;
 use kdump_build::internal::{
-    Arch, Caller, Compiler, Environment, GET_TOOLKIT, Key, Prober, Request, Setting, Stage, build, printable,
+    Arch, Caller, Compiler, Environment, GET_TOOLKIT, Key, Language, Prober, Request, Setting, Stage, build, printable,
+    write_if_changed,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -12,11 +13,24 @@ use super::Verdict;
 use crate::context::Context;
 use crate::view::table::Table;
 
-const KERNEL: &str = "extern \"C\" __global__ void probe(float *x) { x[threadIdx.x] += 1; }\n";
+const CUDA: &str = "extern \"C\" __global__ void probe(float *x) { x[threadIdx.x] += 1; }\n";
+const C: &str = "void probe(float *x) { *x += 1; }\n";
+const RUST: &str = "#![no_std]\n#[unsafe(no_mangle)]\npub extern \"C\" fn probe(x: &mut f32) { *x += 1.0; }\n";
+
+/// The routes of the other languages: a source's ending and text, its compiler, and the stage to try for.
+const OTHERS: [(&str, &str, Compiler, Stage); 7] = [
+    ("c", C, Compiler::Clang, Stage::Asm),
+    ("c", C, Compiler::Cc, Stage::Asm),
+    ("cl", "kernel void probe(global float *x) { x[get_global_id(0)] += 1; }\n", Compiler::Clang, Stage::Ptx),
+    ("ll", "define ptx_kernel void @probe() {\n  ret void\n}\n", Compiler::Llvm, Stage::Ptx),
+    ("mlir", "gpu.module @m {\n  gpu.func @probe() kernel {\n    gpu.return\n  }\n}\n", Compiler::Mlir, Stage::Ptx),
+    ("rs", RUST, Compiler::Rustc, Stage::Asm),
+    ("rs", RUST, Compiler::Rustc, Stage::Ptx),
+];
 
 /// Show which tools were found, where and why, and try each route on a small kernel
 ///
-/// It exits with 1 if the compiler that a build would choose cannot make PTX.
+/// It exits with 1 if the compiler that a CUDA build would choose cannot make PTX.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  cargo kdump doctor")]
 pub struct Doctor {}
@@ -34,6 +48,7 @@ struct Part {
 
 #[derive(Serialize)]
 struct Route {
+    language: &'static str,
     compiler: &'static str,
     stage: &'static str,
     works: bool,
@@ -47,8 +62,6 @@ impl Doctor {
         let gpus: Vec<_> = prober.gpus().iter().map(Arch::to_string).collect();
 
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-        let source = folder.path().join("probe.cu");
-        std::fs::write(&source, KERNEL).context("cannot write in a temporary folder")?;
         let request = Request {
             caller: Caller::Command,
             package: "doctor".into(),
@@ -56,18 +69,25 @@ impl Doctor {
             root: context.folder.clone(),
             out_dir: folder.path().to_owned(),
             name: String::new(),
-            settings: vec![Setting::new(Key::File, source.display())],
+            settings: Vec::new(),
             emit: Vec::new(),
         };
         let chosen = request
             .compiler(&context.environment)
-            .and_then(|asked| prober.toolchain(asked))
+            .and_then(|asked| prober.toolchain(Language::Cuda, asked, &[]))
             .ok()
             .map(|toolchain| toolchain.compiler());
-        let routes: Vec<_> =
-            Compiler::ALL.iter().flat_map(|&compiler| try_routes(compiler, &request, &context.environment)).collect();
+        let attempt = |route| try_route(route, &request, &context.environment);
+        let mut routes = Vec::new();
+        for compiler in [Compiler::Nvcc, Compiler::Clang] {
+            routes.push(attempt(("cu", CUDA, compiler, Stage::Ptx)));
+            if routes.last().is_some_and(|route| route.works) {
+                routes.extend([Stage::Sass, Stage::Object].map(|stage| attempt(("cu", CUDA, compiler, stage))));
+            }
+        }
         let works =
             routes.iter().any(|route| route.works && chosen.is_some_and(|chosen| chosen.name() == route.compiler));
+        routes.extend(OTHERS.map(attempt));
 
         if context.global.json {
             context.terminal.json(&json!({ "tools": parts, "gpus": gpus, "default_compiler": chosen.map(Compiler::name), "routes": routes }))?;
@@ -126,26 +146,27 @@ fn parts(prober: &mut Prober<'_>, context: &Context) -> Vec<Part> {
     parts
 }
 
-/// Compiles for real, without the cache. If PTX cannot be made, nothing after it is tried.
-fn try_routes(compiler: Compiler, request: &Request, environment: &Environment) -> Vec<Route> {
+/// Compiles for real, without the cache.
+fn try_route(route: (&str, &str, Compiler, Stage), request: &Request, environment: &Environment) -> Route {
+    let (ending, text, compiler, stage) = route;
     let mut environment = environment.clone();
     environment.set("KDUMP_CACHE", "off");
-    environment.set("KDUMP_COMPILER", compiler.name());
-    let mut routes: Vec<Route> = Vec::new();
-    for stage in [Stage::Ptx, Stage::Sass, Stage::Object] {
-        let problem = match build(&Request { emit: vec![stage], ..request.clone() }, &environment, &|_| {}) {
-            Ok(report) => report
-                .units
-                .iter()
-                .find_map(|built| Some(format!("{}{}", built.messages, built.unit.failure.as_ref()?))),
-            Err(cause) => Some(cause.to_string()),
-        };
-        routes.push(Route { compiler: compiler.name(), stage: stage.name(), works: problem.is_none(), problem });
-        if !routes[0].works {
-            break;
+    environment.set("KDUMP_COMPILER", if compiler <= Compiler::Cc { compiler.name() } else { "" });
+    environment.unset("KDUMP_TRACE");
+    let source = request.out_dir.join(format!("probe.{ending}"));
+    let mut request =
+        Request { emit: vec![stage], settings: vec![Setting::new(Key::File, source.display())], ..request.clone() };
+    let report = write_if_changed(&source, text.as_bytes())
+        .and_then(|()| request.add_cc_commands(&environment))
+        .and_then(|_| build(&request, &environment, &|_| {}));
+    let problem = match report {
+        Ok(report) => {
+            report.units.iter().find_map(|built| Some(format!("{}{}", built.messages, built.unit.failure.as_ref()?)))
         }
-    }
-    routes
+        Err(cause) => Some(cause.to_string()),
+    };
+    let language = Language::of(&source).map_or("", Language::name);
+    Route { language, compiler: compiler.name(), stage: stage.name(), works: problem.is_none(), problem }
 }
 
 fn render(parts: &[Part], gpus: &[String], chosen: Option<Compiler>, routes: &[Route]) -> String {
@@ -165,7 +186,7 @@ fn render(parts: &[Part], gpus: &[String], chosen: Option<Compiler>, routes: &[R
             .problem
             .as_ref()
             .map_or("works".to_owned(), |problem| format!("fails\n  {}", problem.replace('\n', "\n  ")));
-        text += &format!("{} to {}: {verdict}\n", route.compiler, route.stage);
+        text += &format!("{}, {} to {}: {verdict}\n", route.language, route.compiler, route.stage);
     }
     table.render() + &printable(&text)
 }

@@ -14,7 +14,6 @@ use crate::select::{Choice, SELECTOR_HELP, Scope};
 use crate::stages;
 use crate::terminal::write_json;
 use crate::view::format::count;
-use crate::view::part;
 
 const MANIFEST: &str = "kdump-manifest.json";
 
@@ -120,13 +119,14 @@ impl Extract {
 
     fn extract<'a>(&self, choice: Choice<'a>, stem: &str, reader: &Reader<'_>, store: &Store) -> Result<Extracted<'a>> {
         let mut unit = choice.entry.load(store)?;
-        let kernel = choice.kernel.map(|kernel| kernel.name.as_str());
+        let kernel = choice.part();
         let mut extracted =
             Extracted { unit: choice.entry.described(), kernel, files: Vec::new(), missing: Vec::new() };
         for &stage in Stage::ALL {
             let (is_named, is_stored) = (self.stage.contains(&stage), unit.stored_archs(stage).next().is_some());
-            // A fatbin only repeats other stages.
-            let is_default = (kernel.is_none() || part::is_divisible(stage)) && (stage != Stage::Fatbin || is_stored);
+            // A fatbin only repeats other stages, and not all code has a loop to mark.
+            let is_optional = matches!(stage, Stage::Fatbin | Stage::MarkedAsm | Stage::Analysis);
+            let is_default = (kernel.is_none() || stages::is_divisible(stage)) && (!is_optional || is_stored);
             let is_wanted = if self.stage.is_empty() { is_default } else { is_named };
             if !is_wanted {
                 continue;
@@ -140,9 +140,9 @@ impl Extract {
                 });
             }
             for piece in pieces {
-                match stages::content(&piece, &mut unit, choice, reader, store) {
+                match stages::content(&piece, &mut unit, choice, None, reader, store) {
                     Ok(bytes) => {
-                        let path = stage.file_name(stem, &file_safe(&piece.branch));
+                        let path = unit.file_name(stage, stem, &file_safe(&piece.branch));
                         write_if_changed(&self.out.join(&path), &bytes)?;
                         let blake3 = Hash::of(&bytes).to_string();
                         extracted.files.push(Written {
@@ -188,8 +188,8 @@ fn stems(choices: &[Choice<'_>]) -> Vec<String> {
         };
         let variant = variants.iter().find(tells_apart).unwrap_or(&variants[4]);
         for &index in group {
-            let Choice { entry, kernel } = choices[index];
-            let kernel = kernel.map(|kernel| kernel.name.chars().take(64).collect()).unwrap_or_default();
+            let entry = choices[index].entry;
+            let kernel = choices[index].part().map(|name| name.chars().take(64).collect()).unwrap_or_default();
             let parts = [entry.summary.name.clone(), brief(variant(&choices[index])), kernel];
             stems[index] =
                 parts.iter().filter(|part| !part.is_empty()).map(|part| file_safe(part)).collect::<Vec<_>>().join(".");

@@ -110,18 +110,37 @@ fn unit_table(units: &[&Entry]) -> String {
     table.render()
 }
 
+/// A tagged function that is no kernel gets a row too.
 fn kernel_table(choices: &[Choice<'_>]) -> String {
-    let mut table = Table::new(&["PACKAGE", "UNIT", "ARCH", "KERNEL"]);
-    for Choice { entry: Entry { summary, .. }, kernel } in choices {
-        for kernel in kernel.map_or(summary.kernels.as_slice(), std::slice::from_ref) {
+    let has_tags = choices.iter().any(|choice| !choice.entry.summary.tags.is_empty());
+    let header = ["PACKAGE", "UNIT", "ARCH", "TAG", "KERNEL"];
+    let mut rows = Vec::new();
+    for Choice { entry: Entry { summary, .. }, kernel, tag } in choices {
+        let mut add = |archs: &[String], tag: String, name: String| {
+            rows.push([summary.package.clone(), summary.name.clone(), archs.join("+"), tag, name]);
+        };
+        let is_chosen = |name: &String| tag.is_none_or(|tag| tag == name);
+        let kernels = kernel.map_or(summary.kernels.as_slice(), std::slice::from_ref);
+        for kernel in kernels.iter().filter(|kernel| tag.is_none() || kernel.tags.iter().any(is_chosen)) {
             let mangled = if kernel.name == kernel.demangled { String::new() } else { format!("  [{}]", kernel.name) };
-            table.row([
-                &summary.package,
-                &summary.name,
-                &kernel.archs.join("+"),
-                &format!("{}{mangled}", kernel.demangled),
-            ]);
+            let tags = if kernel.tags.is_empty() { "-".to_owned() } else { kernel.tags.join(",") };
+            add(&kernel.archs, tags, format!("{}{mangled}", kernel.demangled));
         }
+        let is_on_kernel = |name: &String| summary.kernels.iter().any(|kernel| kernel.tags.contains(name));
+        for tag in
+            summary.tags.iter().filter(|tag| kernel.is_none() && is_chosen(&tag.name) && !is_on_kernel(&tag.name))
+        {
+            let place = if tag.file.is_empty() { String::new() } else { format!(" at {}:{}", tag.file, tag.line) };
+            let function =
+                if tag.function.is_empty() { "a lambda".into() } else { format!("the function {}", tag.function) };
+            add(&summary.archs, tag.name.clone(), format!("({function}{place})"));
+        }
+    }
+    let is_shown = |&(column, _): &(usize, &str)| has_tags || header[column] != "TAG";
+    let mut table =
+        Table::new(&header.into_iter().enumerate().filter(is_shown).map(|(_, cell)| cell).collect::<Vec<_>>());
+    for row in &rows {
+        table.row(row.iter().map(String::as_str).enumerate().filter(is_shown).map(|(_, cell)| cell));
     }
     table.render()
 }

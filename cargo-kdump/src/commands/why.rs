@@ -87,7 +87,7 @@ fn explain<'a>(entry: &'a Entry, build: &BuildRecord, listed: &Listed, store: &S
         let mut step =
             Step { step: run.action.name(), arch: run.arch.clone(), ran: false, reason: None, differences: Vec::new() };
         // Another checkout may have proved the same unit with another run of the preprocessor since.
-        let is_superseded = || run.action.is_preprocessor() && listed.ran.iter().any(|key| !unit.steps.contains(key));
+        let is_superseded = || run.action.discovers_sources() && listed.ran.iter().any(|key| !unit.steps.contains(key));
         if !listed.ran.contains(&run.key()) && !is_superseded() {
             return step;
         }

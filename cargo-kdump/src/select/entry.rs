@@ -56,12 +56,17 @@ pub fn latest_entries(builds: Vec<BuildRecord>, store: &Store) -> Vec<Entry> {
     for build in builds.into_iter().map(Arc::new) {
         // A source that a later compile of the same paths did not find is gone.
         let current = newest
-            .entry((build.request.root.clone(), build.request.name.clone(), build.request.has_bindings()))
+            .entry((
+                build.request.root.clone(),
+                build.request.name.clone(),
+                build.variant.clone(),
+                build.request.has_bindings(),
+            ))
             .or_insert_with(|| build.clone());
         let current: HashSet<_> = current.units.iter().map(|listed| &listed.name).collect();
         for listed in build.units.iter().filter(|listed| current.contains(&listed.name)) {
             let Some(unit) = Unit::load(store, listed.id) else { continue };
-            let place = (listed.roots.locate(&unit.source), unit.compiler, unit.archs.clone());
+            let place = (listed.roots.locate(&unit.source), unit.compiler, unit.archs.clone(), build.variant.clone());
             let (process, ids) = first_runs.entry(place).or_insert_with(|| (build.process.clone(), Vec::new()));
             if *process == build.process && !ids.contains(&unit.id) {
                 ids.push(unit.id);

@@ -5,7 +5,7 @@ mod selector;
 
 use anyhow::Result;
 use clap::Args;
-use kdump_build::internal::{Arch, HOST, Mode};
+use kdump_build::internal::{Arch, HOST, Mode, is_cpu};
 use kdump_cache::Store;
 
 use self::entry::entries_by_id;
@@ -19,7 +19,7 @@ use crate::workspace::Workspace;
 /// Shorter texts are not taken for the start of an id.
 const SHORTEST_ID: usize = 4;
 
-pub const SELECTOR_HELP: &str = "A unit's name or path, a kernel's name or a part of it, or the start of an id";
+pub const SELECTOR_HELP: &str = "A unit's name or path, a kernel's name or a part of it, a tag, or the start of an id";
 pub const BUILD_FIRST: &str = "Run `cargo kdump build`, or `cargo kdump compile FILE.cu --out DIR`";
 
 #[derive(Args, Clone, Debug, Default)]
@@ -28,7 +28,7 @@ pub struct Scope {
     /// Only this package's units
     #[arg(short, long, value_name = "NAME[@VERSION]")]
     pub package: Vec<String>,
-    /// Only this architecture, or `host`
+    /// Only this architecture, CPU, or `host`
     #[arg(long, value_parser = parse_branch)]
     pub arch: Option<String>,
     /// Only units from this compiler, such as `clang` or `nvcc 13`
@@ -43,7 +43,7 @@ pub struct Scope {
 }
 
 fn parse_branch(text: &str) -> kdump_build::Result<String> {
-    if text.eq_ignore_ascii_case(HOST) { Ok(HOST.to_owned()) } else { Arch::parse(text).map(|arch| arch.to_string()) }
+    if is_cpu(text) { Ok(text.to_lowercase()) } else { Arch::parse(text).map(|arch| arch.to_string()) }
 }
 
 impl Scope {
@@ -64,10 +64,9 @@ impl Scope {
             && self.arch.as_ref().is_none_or(|arch| {
                 summary.archs.contains(arch) || (arch == HOST && summary.stages.iter().any(|stage| stage == "object"))
             })
-            && self
-                .toolchain
-                .as_ref()
-                .is_none_or(|name| summary.toolchain().starts_with(&name.replace(['@', '-'], " ")))
+            && self.toolchain.as_ref().is_none_or(|name| {
+                *name == summary.compiler || summary.toolchain().starts_with(&name.replace(['@', '-'], " "))
+            })
     }
 
     /// Whether a branch such as `sm_80` or `sm_80+sm_90` is in scope.

@@ -12,25 +12,40 @@ use crate::view::table::Table;
 /// How many candidates an error lists.
 const MOST_LISTED: usize = 20;
 
-/// What a selector names: a unit, or one kernel of it.
+/// What a selector names: a unit, or one kernel or tag of it.
 #[derive(Clone, Copy)]
 pub struct Choice<'a> {
     pub entry: &'a Entry,
     pub kernel: Option<&'a Kernel>,
+    pub tag: Option<&'a str>,
+}
+
+impl<'a> Choice<'a> {
+    pub fn unit(entry: &'a Entry) -> Self {
+        Self { entry, kernel: None, tag: None }
+    }
+
+    /// The name of the kernel or tag.
+    pub fn part(&self) -> Option<&'a str> {
+        self.kernel.map(|kernel| kernel.name.as_str()).or(self.tag)
+    }
 }
 
 impl Scope {
     /// All that a selector names under the first of its readings that names anything.
     pub fn choose<'a>(&self, entries: &'a [Entry], selector: &str, folder: &Path) -> Vec<Choice<'a>> {
         let lower = selector.to_lowercase();
-        let units = |test: &dyn Fn(&Entry) -> bool| {
-            entries.iter().filter(|entry| test(entry)).map(|entry| Choice { entry, kernel: None }).collect()
-        };
+        let units =
+            |test: &dyn Fn(&Entry) -> bool| entries.iter().filter(|entry| test(entry)).map(Choice::unit).collect();
         let kernels = |entries: &mut dyn Iterator<Item = &'a Entry>, test: &dyn Fn(&Kernel) -> bool| -> Vec<_> {
             let all = entries.flat_map(|entry| entry.summary.kernels.iter().map(move |kernel| (entry, kernel)));
             let all =
                 all.filter(|(_, kernel)| kernel.archs.iter().any(|arch| self.admits_branch(arch)) && test(kernel));
-            all.map(|(entry, kernel)| Choice { entry, kernel: Some(kernel) }).collect()
+            all.map(|(entry, kernel)| Choice { entry, kernel: Some(kernel), tag: None }).collect()
+        };
+        let tagged = |entries: &mut dyn Iterator<Item = &'a Entry>, name: &str| -> Vec<_> {
+            let tag = |entry: &'a Entry| Some((entry, entry.summary.tags.iter().find(|tag| tag.name == name)?));
+            entries.filter_map(tag).map(|(entry, tag)| Choice { entry, kernel: None, tag: Some(&tag.name) }).collect()
         };
         let has_id = |entry: &Entry, start: &str| start.len() >= SHORTEST_ID && entry.summary.id.starts_with(start);
         let is_named = |kernel: &Kernel, name: &str| {
@@ -44,11 +59,13 @@ impl Scope {
         let owners = || entries.iter().filter(|entry| entry.summary.name == owner || has_id(entry, owner));
         let contains = |kernel: &Kernel, part: &str| kernel.name.contains(part) || kernel.demangled.contains(part);
 
-        let readings: [&dyn Fn() -> Vec<Choice<'a>>; 7] = [
+        let readings: [&dyn Fn() -> Vec<Choice<'a>>; 9] = [
             &|| units(&|entry| entry.summary.name == selector || entry.is_at(selector, folder)),
             &|| kernels(&mut entries.iter(), &|kernel| is_named(kernel, selector)),
+            &|| tagged(&mut entries.iter(), selector),
             &|| units(&|entry| has_id(entry, &lower)),
             &|| kernels(&mut owners(), &|kernel| is_named(kernel, member)),
+            &|| tagged(&mut owners(), member),
             &|| kernels(&mut owners(), &|kernel| contains(kernel, member)),
             &|| kernels(&mut entries.iter(), &|kernel| contains(kernel, selector)),
             &|| units(&|entry| entry.summary.name.to_lowercase().contains(&lower)),
@@ -66,13 +83,19 @@ impl Scope {
             bail!("{}", self.emptiness());
         }
         let Some(selector) = selector else {
-            return Ok(entries.iter().map(|entry| Choice { entry, kernel: None }).collect());
+            return Ok(entries.iter().map(Choice::unit).collect());
         };
         let choices = self.choose(entries, selector, folder);
         if choices.is_empty() {
-            let names = entries
-                .iter()
-                .flat_map(|entry| entry.summary.kernels.iter().map(|kernel| &kernel.name).chain([&entry.summary.name]));
+            let names = entries.iter().flat_map(|entry| {
+                entry
+                    .summary
+                    .kernels
+                    .iter()
+                    .map(|kernel| &kernel.name)
+                    .chain(entry.summary.tags.iter().map(|tag| &tag.name))
+                    .chain([&entry.summary.name])
+            });
             let names: Vec<_> = names.map(String::as_str).take(100_000).collect();
             let guess = similar::get_close_matches(selector, &names, 1, 0.7)
                 .first()
@@ -94,12 +117,13 @@ impl Scope {
         entries: &[Entry],
     ) -> anyhow::Error {
         let mut table = Table::new(&[]);
-        for (Choice { entry: Entry { summary, .. }, kernel }, branch) in candidates.iter().take(MOST_LISTED) {
+        for (choice @ Choice { entry: Entry { summary, .. }, kernel, .. }, branch) in
+            candidates.iter().take(MOST_LISTED)
+        {
             let is_unique = entries.iter().filter(|other| other.summary.name == summary.name).count() == 1
                 && !summary.name.contains(':');
             let unit = if is_unique && !self.is_narrowed() { &summary.name } else { summary.short_id() };
-            let pasted =
-                shell::quote(&kernel.map_or_else(|| unit.to_owned(), |kernel| format!("{unit}:{}", kernel.name)));
+            let pasted = shell::quote(&choice.part().map_or_else(|| unit.to_owned(), |part| format!("{unit}:{part}")));
             let branch = branch.map(|branch| format!(" --arch {branch}")).unwrap_or_default();
             let demangled = kernel
                 .filter(|kernel| kernel.demangled != kernel.name)

@@ -1,5 +1,6 @@
 //! Quantities for people.
 
+pub use kdump_build::internal::duration;
 use kdump_build::internal::now;
 
 pub fn size(bytes: u64) -> String {
@@ -8,14 +9,6 @@ pub fn size(bytes: u64) -> String {
 
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-pub fn duration(millis: u64) -> String {
-    match millis / 1000 {
-        0..60 => format!("{:.2}s", millis as f64 / 1000.0),
-        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
-    }
 }
 
 /// How long ago a record's time was, in its largest unit.

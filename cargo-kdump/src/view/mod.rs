@@ -1,6 +1,6 @@
 //! Turning data into text. Nothing here does I/O.
 
 pub mod format;
-pub mod log;
-pub mod part;
+pub mod names;
 pub mod table;
+pub mod tagged;

@@ -3,39 +3,17 @@
 //! The filler units are copies of a real one's records under other names, each with blobs, steps and index entries
 //! of its own. Their blobs are small and their lists of headers short, so that 100,000 fit under the default cap.
 
-use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use kdump_build::internal::{BuildRecord, Run, Subject, Unit, builds_in, lineage, units_of};
 use kdump_cache::{Hash, Kind, Store};
 use kdump_tests::{Project, Route, kernel};
 
+use crate::measure::{Cost, measure, median};
+
 const HIT: &str = "compile k --out o";
 const PAIRS: usize = 41;
 const UNITS_PER_PACKAGE: usize = 10;
-
-struct Cost {
-    seconds: f64,
-    /// CPU time outside the kernel, which the state of the file system's caches does not affect.
-    own_seconds: f64,
-    peak_megabytes: f64,
-}
-
-#[expect(clippy::zombie_processes, reason = "wait4 reaps the child, and gives its peak memory")]
-fn measure(project: &Project, line: &str) -> Cost {
-    let since = Instant::now();
-    let child = project.kdump_command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    let mut status = 0;
-    // SAFETY: a zeroed `rusage` is valid, and both pointers outlive the call.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
-        usage
-    };
-    assert_eq!(status, 0, "`{line}` failed");
-    let own_seconds = usage.ru_utime.tv_sec as f64 + usage.ru_utime.tv_usec as f64 / 1e6;
-    Cost { seconds: since.elapsed().as_secs_f64(), own_seconds, peak_megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6 }
-}
 
 /// A Cargo package whose four units are in its cache.
 fn built_project() -> Project {
@@ -90,13 +68,8 @@ fn fill(project: &Project, count: usize) {
     store.update_usage(|_| {}).unwrap();
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-fn main() {
-    let given: Vec<usize> = std::env::args().skip(1).map(|count| count.parse().expect("a number of units")).collect();
+pub fn run(arguments: &[String]) {
+    let given: Vec<usize> = arguments.iter().map(|count| count.parse().expect("a number of units")).collect();
     let empty = built_project();
     for count in if given.is_empty() { vec![10_000, 100_000] } else { given } {
         let full = built_project();
@@ -107,8 +80,9 @@ fn main() {
         println!("{count} units");
 
         for line in [HIT, "list"] {
-            let (alone, among): (Vec<_>, Vec<_>) =
-                (0..PAIRS).map(|_| (measure(&empty, line).seconds, measure(&full, line).seconds)).unzip();
+            let (alone, among): (Vec<_>, Vec<_>) = (0..PAIRS)
+                .map(|_| (measure(empty.kdump_command(line)).seconds, measure(full.kdump_command(line)).seconds))
+                .unzip();
             let (alone, among) = (median(alone) * 1e3, median(among) * 1e3);
             println!(
                 "  {line:28}{among:8.1} ms, {:.2} times the {alone:.1} ms with an otherwise empty cache",
@@ -124,7 +98,7 @@ fn main() {
             "clean",
             "clean --all",
         ] {
-            let Cost { seconds, own_seconds, peak_megabytes } = measure(&full, line);
+            let Cost { seconds, own_seconds, peak_megabytes } = measure(full.kdump_command(line));
             println!("  {line:28}{seconds:8.2} s, {own_seconds:6.2} s of user CPU, {peak_megabytes:6.0} MB");
         }
     }

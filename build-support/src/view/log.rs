@@ -1,20 +1,21 @@
 //! A unit's log: a shell script that runs its steps again, with what each printed in comments.
 
-use kdump_build::internal::{Run, Unit, printable, shell};
 use kdump_cache::Hash;
 
-use super::format::duration;
-use crate::summary::Summary;
+use super::duration;
+use crate::cargo::printable;
+use crate::parse::shell;
+use crate::record::{Run, Unit};
+use crate::roots::label;
 
 /// `runs` has `None` for a step whose record is lost. `ran` names those that the latest build ran, if that is known.
 pub fn render(unit: &Unit, runs: &[Option<Run>], ran: Option<&[Hash]>) -> String {
-    let summary = Summary::of(unit);
     let mut script = comment(&format!(
         "{} ({}) for {}, by {}\nThis is a shell script. It runs the steps again, and leaves their files in $WORK.",
         unit.name,
-        if unit.source.is_empty() { "device link" } else { &summary.source },
+        if unit.source.is_empty() { "device link".into() } else { label(&unit.source) },
         unit.archs.join("+"),
-        summary.toolchain(),
+        unit.toolchain(),
     ));
     script += &format!("PACKAGE={}\n", shell::quote(&unit.roots.package.to_string_lossy()));
     for (name, folder) in &unit.roots.named {
@@ -29,7 +30,7 @@ pub fn render(unit: &Unit, runs: &[Option<Run>], ran: Option<&[Hash]>) -> String
             "\n# The inputs that kdump supplied\nfor file in {}; do\n  mkdir -p \"$(dirname \"$WORK/$file\")\"\n  \
              cargo kdump show {} --file \"$file\" > \"$WORK/$file\"\ndone\n",
             shell::join(&supplied),
-            summary.short_id(),
+            unit.id.short(),
         );
     }
     for run in runs {
@@ -51,6 +52,13 @@ fn step(unit: &Unit, run: &Run, ran: Option<&[Hash]>) -> String {
         None if ran.is_some_and(|ran| !ran.contains(&run.key())) => ", cached".to_owned(),
         None => String::new(),
     };
+    let heading = comment(&format!("{} {}: {}{ending}", run.action, run.arch, duration(run.millis)));
+    let messages = comment(&unit.roots.reveal(run.messages.trim_end()));
+    if run.action.is_built_in() {
+        let fetch = |file: String| format!("cargo kdump show {} --file {file} > \"$WORK\"/{file}\n", unit.id.short());
+        let fetches: String = run.outputs.iter().map(|output| fetch(shell::quote(&output.name))).collect();
+        return format!("{heading}# kdump does this itself.\n{fetches}{messages}");
+    }
     let variables: String = command
         .variables
         .iter()
@@ -59,12 +67,10 @@ fn step(unit: &Unit, run: &Run, ran: Option<&[Hash]>) -> String {
     let redirection = command.stdout.as_ref().map(|file| format!(" > {}", shell::quote(file))).unwrap_or_default();
     let redirection = redirection + if command.args.iter().any(|arg| arg == "-") { " < /dev/null" } else { "" };
     format!(
-        "{}(cd \"${}\" && {variables}{} {}{redirection})\n{}",
-        comment(&format!("{} {}: {}{ending}", run.action, run.arch, duration(run.millis))),
+        "{heading}(cd \"${}\" && {variables}{} {}{redirection})\n{messages}",
         if command.in_package { "PACKAGE" } else { "WORK" },
         shell::quote(&command.program),
         shell::join(&command.args),
-        comment(&unit.roots.reveal(run.messages.trim_end())),
     )
 }
 

@@ -1,0 +1,96 @@
+// OpenCL's built-in functions that libclc lacks for NVIDIA's GPUs. Most on half floats compute in single precision.
+//
+// Declaring one overload hides all of clang's, so each that is called is declared here too.
+
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#pragma OPENCL EXTENSION __cl_clang_variadic_functions : enable
+
+#define BUILT_IN __attribute__((overloadable, always_inline))
+
+#define CONVERT(x, type) ((type)(x))
+#define CONVERT2 __builtin_convertvector
+#define CONVERT3 __builtin_convertvector
+#define CONVERT4 __builtin_convertvector
+#define CONVERT8 __builtin_convertvector
+#define CONVERT16 __builtin_convertvector
+#define UP(n, x) CONVERT##n(x, float##n)
+#define DOWN(n, x) CONVERT##n(x, half##n)
+
+#define VECTORS(each, name) each(2, name) each(3, name) each(4, name) each(8, name) each(16, name)
+#define WIDTHS(each, name) each(, name) VECTORS(each, name)
+
+#define UNARY(n, name)              \
+  BUILT_IN float##n name(float##n); \
+  BUILT_IN half##n name(half##n x) { return DOWN(n, name(UP(n, x))); }
+#define BINARY(n, name)                       \
+  BUILT_IN float##n name(float##n, float##n); \
+  BUILT_IN half##n name(half##n x, half##n y) { return DOWN(n, name(UP(n, x), UP(n, y))); }
+#define TERNARY(n, name)                                \
+  BUILT_IN float##n name(float##n, float##n, float##n); \
+  BUILT_IN half##n name(half##n x, half##n y, half##n z) { return DOWN(n, name(UP(n, x), UP(n, y), UP(n, z))); }
+#define FUSED(n, name) \
+  BUILT_IN half##n name(half##n x, half##n y, half##n z) { return __builtin_elementwise_fma(x, y, z); }
+#define WITH_SCALAR(n, name) \
+  BUILT_IN half##n name(half##n x, half y) { return name(x, (half##n)y); }
+#define WITH_SCALARS(n, name) \
+  BUILT_IN half##n name(half##n x, half low, half high) { return name(x, (half##n)low, (half##n)high); }
+#define TEST(n, name)             \
+  BUILT_IN int##n name(float##n); \
+  BUILT_IN short##n name(half##n x) { return __builtin_convertvector(name(UP(n, x)), short##n); }
+#define CONVERSION(n, type)                                          \
+  BUILT_IN half##n convert_half##n(type##n x) { return DOWN(n, x); } \
+  BUILT_IN type##n convert_##type##n(half##n x) { return CONVERT##n(x, type##n); }
+#define LOAD(n, space)                                            \
+  BUILT_IN ushort##n vload##n(size_t, const space ushort *);      \
+  BUILT_IN half##n vload##n(size_t offset, const space half *p) { \
+    return as_half##n(vload##n(offset, (const space ushort *)p)); \
+  }
+#define STORE(n, space)                                              \
+  BUILT_IN void vstore##n(ushort##n, size_t, space ushort *);        \
+  BUILT_IN void vstore##n(half##n x, size_t offset, space half *p) { \
+    vstore##n(as_ushort##n(x), offset, (space ushort *)p);           \
+  }
+#define PRODUCT(n, name)                   \
+  BUILT_IN float name(float##n, float##n); \
+  BUILT_IN half name(half##n x, half##n y) { return (half)name(UP(n, x), UP(n, y)); }
+
+#define ONE(name) WIDTHS(UNARY, name)
+#define TWO(name) WIDTHS(BINARY, name)
+#define EXTREME(name) TWO(name) VECTORS(WITH_SCALAR, name)
+#define IS(name)                                       \
+  BUILT_IN int name(float);                            \
+  BUILT_IN int name(half x) { return name((float)x); } \
+  VECTORS(TEST, name)
+#define MEMORY(space) VECTORS(LOAD, space) VECTORS(STORE, space)
+
+ONE(acos) ONE(acosh) ONE(asin) ONE(asinh) ONE(atan) ONE(atanh) ONE(cbrt) ONE(ceil) ONE(cos) ONE(cosh) ONE(cospi)
+ONE(degrees) ONE(erf) ONE(erfc) ONE(exp) ONE(exp10) ONE(exp2) ONE(expm1) ONE(fabs) ONE(floor) ONE(lgamma) ONE(log)
+ONE(log10) ONE(log1p) ONE(log2) ONE(radians) ONE(rint) ONE(round) ONE(rsqrt) ONE(sign) ONE(sin) ONE(sinh) ONE(sinpi)
+ONE(sqrt) ONE(tan) ONE(tanh) ONE(tgamma) ONE(trunc)
+TWO(atan2) TWO(copysign) TWO(fdim) TWO(fmod) TWO(hypot) TWO(pow) TWO(powr) TWO(remainder) TWO(step)
+EXTREME(fmax) EXTREME(fmin) EXTREME(max) EXTREME(min)
+WIDTHS(FUSED, fma) WIDTHS(FUSED, mad) WIDTHS(TERNARY, mix) WIDTHS(TERNARY, smoothstep)
+WIDTHS(TERNARY, clamp) VECTORS(WITH_SCALARS, clamp)
+IS(isfinite) IS(isinf) IS(isnan) IS(signbit)
+WIDTHS(CONVERSION, float) WIDTHS(CONVERSION, double) WIDTHS(CONVERSION, int) WIDTHS(CONVERSION, uint)
+WIDTHS(CONVERSION, short) WIDTHS(CONVERSION, ushort) WIDTHS(CONVERSION, char) WIDTHS(CONVERSION, uchar)
+MEMORY(__global) MEMORY(__local) MEMORY(__private) VECTORS(LOAD, __constant)
+PRODUCT(2, dot) PRODUCT(3, dot) PRODUCT(4, dot)
+
+// CUDA's launches have no offset.
+BUILT_IN size_t get_global_offset(uint dimension) {
+  (void)dimension;
+  return 0;
+}
+
+int vprintf(ulong format, ulong arguments);
+// `__builtin_va_start` takes no variable of OpenCL's, since those all have an address space.
+void find_arguments(ulong *arguments) __asm__("llvm.va_start.p0");
+
+int printf(__constant const char *format, ...) {
+  ulong generic_format;
+  __asm__("cvta.const.u64 %0, %1;" : "=l"(generic_format) : "l"(format));
+  ulong arguments = 0;
+  find_arguments(&arguments);
+  return vprintf(generic_format, arguments) < 0 ? -1 : 0;
+}

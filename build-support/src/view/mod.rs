@@ -1,0 +1,11 @@
+//! The views that a build can trace. The command has the others. Nothing here does I/O.
+
+pub mod log;
+
+pub fn duration(millis: u64) -> String {
+    match millis / 1000 {
+        0..60 => format!("{:.2}s", millis as f64 / 1000.0),
+        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}

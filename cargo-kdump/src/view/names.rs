@@ -1,0 +1,20 @@
+//! Functions' names for people.
+
+use cpp_demangle::DemangleOptions;
+
+pub fn demangled(name: &str) -> String {
+    demangle(name, &DemangleOptions::new())
+}
+
+/// Without return type and parameters, such as `ops::scale<float>`.
+pub fn short(name: &str) -> String {
+    demangle(name, &DemangleOptions::new().no_params().no_return_type())
+}
+
+fn demangle(name: &str, options: &DemangleOptions) -> String {
+    // A plain name such as `f` would pass for a mangled type, and Rust's older names pass for those of C++.
+    let is_rust = name.starts_with("_R") || (name.starts_with("_ZN") && name.ends_with('E') && name.contains("17h"));
+    let by_rust = || rustc_demangle::try_demangle(name).ok().map(|name| format!("{name:#}"));
+    let by_cpp = || cpp_demangle::Symbol::new(name).ok()?.demangle_with_options(options).ok();
+    is_rust.then(by_rust).flatten().or_else(|| name.starts_with("_Z").then(by_cpp)?).unwrap_or_else(|| name.to_owned())
+}

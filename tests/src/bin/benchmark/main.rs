@@ -1,0 +1,20 @@
+//! The benchmarks of docs/benchmarks.md. The first argument names one.
+
+mod measure;
+mod scale;
+mod stencil;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    match words.first().map(String::as_str) {
+        Some("scale") => scale::run(&words[1..]),
+        Some("stencil") => stencil::run(),
+        _ => {
+            eprintln!("name a benchmark: scale or stencil");
+            return ExitCode::from(2);
+        }
+    }
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,32 @@
+//! What a command costs.
+
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+pub struct Cost {
+    pub seconds: f64,
+    /// CPU time outside the kernel, which the state of the file system's caches does not affect.
+    pub own_seconds: f64,
+    pub peak_megabytes: f64,
+}
+
+#[expect(clippy::zombie_processes, reason = "wait4 reaps the child, and gives its peak memory")]
+pub fn measure(mut command: Command) -> Cost {
+    let since = Instant::now();
+    let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut status = 0;
+    // SAFETY: a zeroed `rusage` is valid, and both pointers outlive the call.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
+        usage
+    };
+    assert_eq!(status, 0, "{command:?} failed");
+    let own_seconds = usage.ru_utime.tv_sec as f64 + usage.ru_utime.tv_usec as f64 / 1e6;
+    Cost { seconds: since.elapsed().as_secs_f64(), own_seconds, peak_megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6 }
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
