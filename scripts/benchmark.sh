@@ -6,4 +6,5 @@ source scripts/tools.sh
 
 need_clang
 need_cuda
+need_candle
 cargo run --locked --release --package kdump-tests --bin benchmark -- "$@"

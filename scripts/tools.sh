@@ -53,6 +53,16 @@ need_candle() {
   mv "$CANDLE.partial" "$CANDLE"
 }
 
+# ESLint and TypeScript, for the report's script.
+need_script_checkers() {
+  need_programs npm npm
+  SCRIPT_CHECKERS=$TOOLS/script-checkers/node_modules
+  [[ -x $SCRIPT_CHECKERS/.bin/tsc ]] && return
+  echo "Installing ESLint and TypeScript into $TOOLS/script-checkers"
+  npm install --silent --no-audit --no-fund --no-update-notifier --prefix "$TOOLS/script-checkers" \
+    eslint@9 @eslint/js@9 globals@16 typescript@5
+}
+
 # Builds the command, and puts it on PATH.
 need_kdump() {
   cargo build --locked --package cargo-kdump --target-dir target

@@ -40,7 +40,8 @@ const CHOOSING: &[&str] = &[
 ];
 
 /// The same for the languages other than CUDA, whose builds alone depend on them.
-pub const FOR_OTHER_LANGUAGES: &[&str] = &["KDUMP_LIBCLC", "RUSTC", "RUSTC_BOOTSTRAP"];
+pub const FOR_OTHER_LANGUAGES: &[&str] =
+    &["CC", "CFLAGS", "CXX", "CXXFLAGS", "KDUMP_LIBCLC", "RUSTC", "RUSTC_BOOTSTRAP"];
 
 /// Variables that leave the output alone, but whose change must run a build script again.
 const STEERING: &[&str] =

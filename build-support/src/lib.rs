@@ -56,13 +56,13 @@ pub mod internal {
     pub use crate::event::{EVENT_FILE_VARIABLE, Event};
     pub use crate::language::Language;
     pub use crate::listing::*;
-    pub use crate::parse::{ptx, shell, size};
+    pub use crate::parse::{asm, c_string, ir, metadata, ptx, shell, size};
     pub use crate::record::*;
     pub use crate::request::{Caller, Compiler, Key, Request, Setting, file_safe};
-    pub use crate::roots::{Roots, WORK, label, work_file};
+    pub use crate::roots::{Roots, WORK, is_system_label, label, without_leading_dots, work_file};
     pub use crate::route::IR_NEEDS_CLANG;
     pub use crate::stage::Stage;
-    pub use crate::step::{Action, Command};
+    pub use crate::step::{Action, Command, resources_file};
     pub use crate::tag::{Tag, plain_name};
     pub use crate::toolchain::{GET_TOOLKIT, Prober, Toolchain};
     pub use crate::view::*;

@@ -36,6 +36,8 @@ named_enum! {
         Link = "link",
         PrintIr = "print-ir",
         Disassemble = "disassemble",
+        // opt once more, telling what it does.
+        Observe = "observe",
         Mark = "mark",
         Analyze = "analyze",
     }
@@ -163,3 +165,11 @@ impl Step {
 
 /// The file in which a preprocessor lists what it read.
 pub const DEPFILE: &str = "read.d";
+
+/// Makes ptxas report each kernel's resources.
+pub const REPORT_FLAG: &str = "--verbose";
+
+/// The file that holds that report.
+pub fn resources_file(arch: &str) -> String {
+    format!("{arch}.resources")
+}

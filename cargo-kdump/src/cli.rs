@@ -6,7 +6,9 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand};
 
-use crate::commands::{Verdict, build, clean, compile, doctor, extract, list, show, stats, status, verify, why};
+use crate::commands::{
+    Verdict, build, check, clean, compile, diff, doctor, extract, graph, list, report, show, stats, status, verify, why,
+};
 use crate::context::Context;
 use crate::terminal::Terminal;
 
@@ -57,12 +59,16 @@ enum Command {
     Compile(compile::Compile),
     List(list::List),
     Show(show::Show),
+    Stats(stats::Stats),
+    Diff(diff::Diff),
+    Check(check::Check),
+    Graph(graph::Graph),
+    Report(report::Report),
     Extract(extract::Extract),
     Clean(clean::Clean),
     Why(why::Why),
     Status(status::Status),
     Verify(verify::Verify),
-    Stats(stats::Stats),
     Doctor(doctor::Doctor),
 }
 
@@ -85,6 +91,10 @@ pub fn run() -> ExitCode {
         Command::Status(command) => command.run(&context),
         Command::Verify(command) => command.run(&context),
         Command::Stats(command) => command.run(&context),
+        Command::Diff(command) => command.run(&context),
+        Command::Check(command) => command.run(&context),
+        Command::Graph(command) => command.run(&context),
+        Command::Report(command) => command.run(&context),
         Command::Doctor(command) => command.run(&context),
     });
     match result {

@@ -1,11 +1,15 @@
 //! `cargo kdump`: builds kernels, and shows what they became.
 
+mod budget;
 mod cargo_build;
 mod catalog;
 mod cli;
 mod commands;
+mod compare;
 mod context;
 mod explain;
+mod inspect;
+mod page;
 mod progress;
 mod select;
 mod stages;

@@ -1,11 +1,12 @@
 //! Fetching the content of a unit's stages.
 
-use anyhow::{Result, anyhow};
-use kdump_build::internal::{Compiler, IR_NEEDS_CLANG, Listing, Reader, Run, Stage, Tag, Unit, log};
-use kdump_cache::Store;
+use anyhow::{Result, anyhow, bail};
+use kdump_build::internal::{Compiler, IR_NEEDS_CLANG, Listing, Run, Stage, Tag, Unit, log};
 
+use crate::inspect::{Inspector, into_text};
 use crate::select::{Choice, Scope};
-use crate::view::tagged;
+use crate::view::code::comment_mark;
+use crate::view::{excerpt, tagged};
 
 /// One stage of one branch.
 pub struct Piece {
@@ -24,82 +25,122 @@ impl Piece {
 
 /// The branches in scope that have this stage, and the kernel if one is chosen.
 pub fn pieces(unit: &Unit, choice: Choice<'_>, stage: Stage, scope: &Scope) -> Vec<Piece> {
-    let piece = |(branch, file): (&str, &str)| Piece { stage, branch: branch.to_owned(), file: file.to_owned() };
-    if matches!(stage, Stage::Source | Stage::Log) {
-        return unit.has(stage).then(|| piece((&unit.archs.join("+"), &unit.source))).into_iter().collect();
-    }
     let has_kernel = |branch: &str| {
         choice.kernel.is_none_or(|kernel| branch.split('+').any(|part| kernel.archs.iter().any(|arch| arch == part)))
     };
     // A CUDA object holds host code, under the name of its GPUs.
     let is_in_scope = |branch: &str| scope.admits_branch(branch) || (stage == Stage::Object && !unit.has(Stage::Asm));
-    unit.offers(stage).into_iter().filter(|(branch, _)| is_in_scope(branch) && has_kernel(branch)).map(piece).collect()
-}
-
-/// The whole stage.
-pub fn whole(
-    piece: &Piece,
-    unit: &mut Unit,
-    choice: Choice<'_>,
-    reader: &Reader<'_>,
-    store: &Store,
-) -> Result<Vec<u8>> {
-    if piece.stage == Stage::Log {
-        let runs: Vec<_> = unit.steps.iter().map(|&key| Run::load(store, key)).collect();
-        let ran = choice.entry.build.as_ref().map(|(_, listed)| listed.ran.as_slice());
-        return Ok(log::render(unit, &runs, ran).into_bytes());
-    }
-    Ok(std::sync::Arc::unwrap_or_clone(reader.file(unit, &piece.file)?))
+    let is_wanted =
+        |branch: &str| matches!(stage, Stage::Source | Stage::Log) || (is_in_scope(branch) && has_kernel(branch));
+    unit.pieces(stage)
+        .into_iter()
+        .filter(|(branch, _)| is_wanted(branch))
+        .map(|(branch, file)| Piece { stage, branch, file })
+        .collect()
 }
 
 /// Whether a stage has a part for each kernel.
 pub fn is_divisible(stage: Stage) -> bool {
-    Listing::can_read(stage) || stage == Stage::Analysis
+    stage.is_text() && stage != Stage::Log
 }
 
-/// What starts a comment in a stage.
-pub fn comment_mark(stage: Stage) -> &'static str {
-    match stage {
-        Stage::Ir | Stage::OptIr => ";",
-        Stage::Asm | Stage::MarkedAsm => "#",
-        _ => "//",
-    }
+/// The functions that bear the chosen tag.
+pub fn tags(unit: &Unit, choice: Choice<'_>) -> Vec<Tag> {
+    unit.tags.iter().filter(|tag| Some(tag.name.as_str()) == choice.tag).cloned().collect()
 }
 
-/// The whole stage, or the part of the chosen kernel or tag where the stage has parts. `line` chooses a loop to mark.
-pub fn content(
-    piece: &Piece,
-    unit: &mut Unit,
-    choice: Choice<'_>,
-    line: Option<&str>,
-    reader: &Reader<'_>,
-    store: &Store,
-) -> Result<Vec<u8>> {
-    let tags: Vec<Tag> = unit.tags.iter().filter(|tag| Some(tag.name.as_str()) == choice.tag).cloned().collect();
-    let function = choice.kernel.map(|kernel| kernel.name.as_str());
-    let bytes = match piece.stage {
-        Stage::MarkedAsm | Stage::Analysis if choice.part().is_some() || line.is_some() => {
-            let tagged = tags.iter().find_map(|tag| tag.symbols.first().or(Some(&tag.function))).map(String::as_str);
-            reader.for_loop(unit, piece.stage, &piece.branch, function.or(tagged), line)?.to_vec()
+impl Inspector<'_> {
+    /// All of a stage. The chosen function and `line` say which loop is to be marked.
+    pub fn whole(&self, piece: &Piece, unit: &mut Unit, choice: Choice<'_>, line: Option<&str>) -> Result<Vec<u8>> {
+        match piece.stage {
+            Stage::Log => {
+                let runs: Vec<_> = unit.steps.iter().map(|&key| Run::load(&self.store, key)).collect();
+                let ran = choice.entry.build.as_ref().map(|(_, listed)| listed.ran.as_slice());
+                Ok(log::render(unit, &runs, ran).into_bytes())
+            }
+            Stage::MarkedAsm | Stage::Analysis if choice.part().is_some() || line.is_some() => {
+                let tagged =
+                    tags(unit, choice).into_iter().find_map(|tag| tag.symbols.into_iter().chain([tag.function]).next());
+                let function = choice.kernel.map(|kernel| kernel.name.clone()).or(tagged);
+                Ok(self.reader.for_loop(unit, piece.stage, &piece.branch, function.as_deref(), line)?.to_vec())
+            }
+            _ => Ok(std::sync::Arc::unwrap_or_clone(self.reader.file(unit, &piece.file)?)),
         }
-        _ => whole(piece, unit, choice, reader, store)?,
-    };
-    let text = choice.part().map(|_| String::from_utf8_lossy(&bytes)).unwrap_or_default();
-    let (Some(name), Some(listing)) = (choice.part(), Listing::read(&text, piece.stage)) else { return Ok(bytes) };
-    if function.is_some() {
-        let missing = || {
-            anyhow!("the `{}` stage of `{}` has no function named {name}; show the whole unit", piece.stage, unit.name)
+    }
+
+    /// The same, or the part of the chosen kernel or tag where the stage has parts. It is empty for an unused tag.
+    pub fn content(&self, piece: &Piece, unit: &mut Unit, choice: Choice<'_>, line: Option<&str>) -> Result<Vec<u8>> {
+        let (bytes, stage) = (self.whole(piece, unit, choice, line)?, piece.stage);
+        let Some(name) = choice.part().filter(|_| is_divisible(stage) && stage != Stage::Analysis) else {
+            return Ok(bytes);
         };
-        let part: String = listing.parts_of(name).iter().map(|function| function.text).collect();
-        return if part.is_empty() { Err(missing()) } else { Ok(part.into_bytes()) };
+        let (text, tags) = (into_text(bytes), tags(unit, choice));
+        let part: String = match Listing::read(
+            if choice.kernel.is_some() { near(&text, stage, name) } else { &text },
+            stage,
+        ) {
+            Some(listing) if choice.kernel.is_some() => {
+                listing.parts_of(name).iter().map(|function| function.text).collect()
+            }
+            Some(listing) => {
+                let render = |site: &tagged::Site<'_>| {
+                    let heading = tagged::heading(name, site, &unit.name).replace(char::is_control, " ");
+                    let lines: String = site.lines.iter().flat_map(|line| [line.text, "\n"]).collect();
+                    format!("{} {heading}\n{lines}", comment_mark(stage))
+                };
+                tagged::sites(&listing, &tags, stage == Stage::Ir).iter().map(render).collect::<Vec<_>>().join("\n")
+            }
+            None if stage == Stage::Lowered => tags
+                .iter()
+                .map(|tag| tag.function.as_str())
+                .chain([name])
+                .map(|name| excerpt::of_mlir(&text, name))
+                .collect(),
+            None => {
+                let mut spans: Vec<_> = tags.iter().map(|tag| (tag.file.clone(), tag.first..=tag.last)).collect();
+                if let Some(kernel) = choice.kernel {
+                    let mut branch = self.branch(choice.entry, &kernel.archs[0])?;
+                    let (code, last) = (branch.text(branch.final_stage())?, branch.final_stage());
+                    spans.extend(
+                        Listing::read(&code, last).and_then(|listing| excerpt::span(&listing.kernel_lines(name))),
+                    );
+                }
+                let sources = self.sources(unit);
+                let cut = |(file, span): &(String, _)| match stage {
+                    Stage::Source => {
+                        sources.file(file).map(|lines| excerpt::of_source(&lines, span)).unwrap_or_default()
+                    }
+                    _ => excerpt::of_preprocessed(&text, file, span),
+                };
+                let part: String = spans.iter().map(cut).collect();
+                if part.is_empty() {
+                    bail!(
+                        "the source of {name} is not available; `cargo kdump show {} --stage {stage}` gives the unit's",
+                        unit.id.short()
+                    );
+                }
+                part
+            }
+        };
+        if part.is_empty() && choice.kernel.is_some() {
+            bail!("the `{stage}` stage of `{}` has no function named {name}; show the whole unit", unit.name);
+        }
+        Ok(part.into_bytes())
     }
-    let mut part = String::new();
-    for site in tagged::sites(&listing, &tags.iter().collect::<Vec<_>>(), piece.stage == Stage::Ir) {
-        let heading = tagged::heading(name, &site, &unit.name).replace(char::is_control, " ");
-        part += &format!("{}{} {heading}\n", if part.is_empty() { "" } else { "\n" }, comment_mark(piece.stage));
-        part.extend(site.lines.iter().flat_map(|line| [line.text, "\n"]));
-    }
-    Ok(part.into_bytes())
+}
+
+/// A stretch of PTX that holds a kernel, found without reading the megabytes around it.
+fn near<'a>(text: &'a str, stage: Stage, kernel: &str) -> &'a str {
+    let find = |within: &str, words: &str| memchr::memmem::find(within.as_bytes(), words.as_bytes());
+    let stretch = || {
+        let heading = find(text, &format!(".entry {kernel}("))?;
+        let (start, after) = (text[..heading].rfind('\n')? + 1, heading + ".entry".len());
+        let stretch = &text[start..find(&text[after..], " .entry ").map_or(text.len(), |next| after + next)];
+        let is_whole = find(stretch, kdump_build::internal::OPENCL_BODY).is_none()
+            && !Listing::read(stretch, stage)?.parts_of(kernel).is_empty();
+        is_whole.then_some(stretch)
+    };
+    (stage == Stage::Ptx).then(stretch).flatten().unwrap_or(text)
 }
 
 /// The error for a stage that a unit does not have.

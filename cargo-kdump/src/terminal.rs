@@ -35,6 +35,11 @@ impl Terminal {
         !self.quiet && io::stderr().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb")
     }
 
+    /// Whether a person reads the report, or colour was asked for.
+    pub fn is_for_people(&self) -> bool {
+        io::stdout().is_terminal() || anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+    }
+
     pub fn has_colour(&self) -> bool {
         anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never
     }

@@ -15,6 +15,7 @@ pub struct Member {
     pub name: String,
     pub version: String,
     pub root: PathBuf,
+    pub metadata: serde_json::Value,
     has_build_dependencies: bool,
 }
 
@@ -22,6 +23,7 @@ pub struct Member {
 #[derive(Default)]
 pub struct Workspace {
     pub members: Vec<Member>,
+    pub metadata: serde_json::Value,
     /// Where Cargo keeps the packages' `OUT_DIR`s.
     pub build_folder: Option<PathBuf>,
     lock_file: Option<PathBuf>,
@@ -61,11 +63,13 @@ impl Workspace {
                 name: package.name.to_string(),
                 version: package.version.to_string(),
                 root: real(root),
+                metadata: package.metadata.clone(),
                 has_build_dependencies,
             })
         };
         Ok(Self {
             members: metadata.packages.iter().filter_map(member).collect(),
+            metadata: metadata.workspace_metadata,
             build_folder: Some(metadata.build_directory.unwrap_or(metadata.target_directory).into()),
             lock_file: Some(metadata.workspace_root.join("Cargo.lock").into()),
             current_folder: if manifest.is_some() { metadata.workspace_root.into() } else { current_folder },

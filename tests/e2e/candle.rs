@@ -1,4 +1,4 @@
-//! Real kernels: line tables cost no instruction in any of candle-kernels' 11 PTX files.
+//! Real kernels: line tables cost no instruction in candle-kernels' PTX files.
 
 use kdump_tests::{Project, Route, on_both_routes, tools};
 
@@ -6,16 +6,19 @@ on_both_routes!(the_sass_is_that_of_the_compiler_run_directly);
 
 const UNITS: [&str; 11] =
     ["affine", "binary", "cast", "conv", "fill", "indexing", "quantized", "reduce", "sort", "ternary", "unary"];
+const QUICK_UNITS: [&str; 3] = ["fill", "reduce", "sort"];
 
 fn the_sass_is_that_of_the_compiler_run_directly(route: Route) {
     let project = Project::new(route).with_plain_tools();
     tools::copy(&tools::candle().join("src"), &project.root.join("src"));
-    let excluded = "--exclude 'moe_*' --exclude 'mmq_*' --exclude mmvq_gguf.cu";
-    project.kdump(&format!("compile src {excluded} --out o -- -O3 -std=c++17 --expt-relaxed-constexpr")).succeeds();
-    assert_eq!(project.listed("", "name"), UNITS);
-    assert_eq!(project.kdump("list --kernels").stdout.lines().count(), 1 + 705);
+    let (units, kernels) =
+        if std::env::var_os("KDUMP_TEST_ALL_CANDLE").is_some() { (&UNITS[..], 705) } else { (&QUICK_UNITS[..], 109) };
+    let files: String = units.iter().map(|unit| format!("src/{unit}.cu ")).collect();
+    project.kdump(&format!("compile {files} --out o -- -O3 -std=c++17 --expt-relaxed-constexpr")).succeeds();
+    assert_eq!(project.listed("", "name"), units);
+    assert_eq!(project.kdump("list --kernels").stdout.lines().count(), 1 + kernels);
 
-    for unit in UNITS {
+    for unit in units {
         let (ours, direct) =
             (project.root.join(format!("o/{unit}.sm_80.ptx")), project.root.join(format!("{unit}.ptx")));
         let text = project.read(&ours);
@@ -31,5 +34,10 @@ fn the_sass_is_that_of_the_compiler_run_directly(route: Route) {
                 .arg(&direct),
         );
         assert!(tools::assemble(&ours, &["-lineinfo"]) == tools::assemble(&direct, &[]), "the SASS of {unit} differs");
+    }
+
+    // Comparing a unit with itself reads every line of it, and fails on one that is not recognized.
+    for (unit, stage) in units.iter().flat_map(|unit| [(unit, "ptx"), (unit, "sass")]) {
+        project.kdump(&format!("diff {unit} {unit} --stage {stage} --exit-code")).succeeds();
     }
 }

@@ -12,7 +12,7 @@ void saxpy(float *__restrict y, const float *__restrict x, float a, int n) {
   for (int i = 0; i < n; i++)
     y[i] += a * x[i];
 }
-int flat(int x) { return x + 1; }
+int straight(int x) { return x + 1; }
 ";
 
 fn project() -> Project {
@@ -116,7 +116,7 @@ fn the_hot_loop_is_marked_and_analyzed() {
         assert_eq!(tools::instructions(&marked), tools::instructions(&plain));
         project.kdump("show k/a.c --stage analysis").says("Block RThroughput").says("SKLPort0").says("vfmadd");
         project.kdump("show count --stage analysis").says("7001").omits("vfmadd");
-        project.kdump("show flat --stage analysis").exits(1).says("found no loop in flat");
+        project.kdump("show straight --stage analysis").exits(1).says("found no loop in straight");
         project.kdump("show k/a.c --stage marked-asm --line 11").exits(1).says("found no loop at line 11");
         project.kdump("verify").succeeds();
     }
@@ -147,6 +147,16 @@ fn variants_never_overwrite_each_other() {
     project.kdump("show a.gcc").says("GCC");
     project.kdump("show a.gcc --stage ir").exits(1).says("--compiler clang");
     project.kdump("status").succeeds();
+
+    for arguments in ["-I k", "--no-line-tables", "--compiler cc --emit asm,analysis -- -masm=intel"] {
+        project.with("CFLAGS", "-mavx2").kdump(&format!("compile k --out o {arguments}")).succeeds();
+    }
+    assert!(
+        ["Ik", "no-lines", "gcc-mavx2-masm=intel"]
+            .iter()
+            .all(|variant| project.root.join(format!("o/a.{variant}.host.s")).exists())
+    );
+    project.kdump("compile k --out o -- -fsanitize=address").exits(1).says("use the compiler `cc`");
 }
 
 #[test]

@@ -76,6 +76,8 @@ fn ir_for_the_host_or_for_no_target_compiles_too() {
     project.kdump("show get --stage ir").says("align 8");
     project.write("main.c", "int twice(int); long get(long *); int main(void) { long x = 21; return twice(get(&x)); }");
     project.shell("gcc main.c o/*.o -o main && ./main").exits(42);
+    project.kdump("compile f.bc --arch znver3 --out o -- -O2").succeeds();
+    project.kdump("show f.O2 --stage ir").says("\"target-cpu\"=\"znver3\"").omits("\"x86-64\"");
     project.kdump("compile f.bc --arch 80 --out o").exits(1).says("`80` is not a CPU");
     project.kdump("compile g.ll --arch nonesuch --out o").exits(1).says("does not know the architecture `nonesuch`");
 }
@@ -90,10 +92,12 @@ fn bad_ir_is_a_message() {
         IR.text.replace("store i32 %new", "store i32 %late").replace("  ret", "  %late = add i32 1, 1\n  ret"),
     );
     project.write("other.ll", IR.text.replace("nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa").replace("ptx_kernel", ""));
+    project.write("exp.ll", "define ptx_kernel void @k(ptr %p, float %x) {\n%y = call float @llvm.exp.f32(float %x)\nstore float %y, ptr %p\nret void\n}");
     project.write("cut.bc", &good[..good.len() / 8 * 4]).write("empty.bc", "BC");
     for (file, message) in [
         ("undominated.ll", "does not dominate"),
         ("other.ll", "found IR for amdgcn-amd-amdhsa"),
+        ("exp.ll", "such as __nv_expf"),
         ("cut.bc", "cut.bc"),
         ("empty.bc", "empty.bc"),
     ] {

@@ -38,6 +38,12 @@ fn every_dialect_is_lowered_for_the_host_and_computes_rightly() {
     );
     project.shell("gcc main.c o/h.host.o -lm -o main && ./main").exits(42);
     project.kdump("show double").says("is inlined into the kernel total").says("addss");
+
+    let rarer = "func.func @f(%v: vector<2x4xi32>, %z: i32) -> i32 {\n%s = vector.multi_reduction <add>, %v, %z [0, 1] : vector<2x4xi32> to i32\n\
+                 %p = math.ipowi %s, %z : i32\nreturn %p : i32\n}\n";
+    project.write("r.mlir", rarer).kdump("compile r.mlir --out o").succeeds();
+    project.write("r.mlir", format!("module @outer {{ module @inner {{ {TWICE} }} }}"));
+    project.kdump("compile r.mlir --out o").exits(1).says("a `module` inside another");
 }
 
 #[test]

@@ -26,14 +26,23 @@ fn extensions_and_built_in_functions_work() {
          kernel void all(global half *h, global half4 *v, global double *d, global int *n) {{\n  local float tile[32];\n{}{}{}\
          v[1] = clamp(fma(v[2], vload4(1, h), v[3]), h[0], h[1]); vstore4(convert_half4(convert_int4(v[4])), 2, h);\n\
          tile[get_local_id(0)] = dot(v[5], v[6]) + isnan(h[5]); barrier(CLK_LOCAL_MEM_FENCE);\n\
-         d[get_global_id(0)] = sqrt(d[1]) + log(tile[3]); atomic_add(n, 1); printf(\"%d %f\\n\", *n, d[2]);\n}}\n",
+         d[get_global_id(0)] = sqrt(d[1]) + log(tile[3]); atomic_add(n, 1);\n\
+         atom_add((global long *)d, 1L); atom_cmpxchg((global ulong *)n, 1UL, 2UL); float4 f = native_exp(convert_float4(v[7]));\n\
+         d[3] = native_log(f.x) + native_log10(f).y + native_powr(f, f).z + native_log2(f).w; printf(\"%d %f\\n\", *n, d[2]);\n}}\n",
         calls("ONE(", "_[1]"),
         calls("TWO(", "_[1], _[2]"),
         calls("EXTREME(", "_[1], _[2]"),
     );
     assert!(text.contains("tanh(v[1])") && text.contains("fmax(h[1], h[2])"));
     project.write("k/a.cl", text).kdump("compile k --out o --emit ptx,cubin").succeeds().omits("warning");
-    project.kdump("show a").says("add.rn.f16").says("fma.rn.f16x2").says("bar.sync").says("vprintf");
+    project
+        .kdump("show a")
+        .says("add.rn.f16")
+        .says("fma.rn.f16x2")
+        .says("bar.sync")
+        .says("vprintf")
+        .says("atom.global.add.u64")
+        .says("lg2.approx");
 }
 
 #[test]

@@ -76,6 +76,24 @@ fn the_builder_tags_by_name(route: Route) {
 }
 
 #[test]
+fn a_qualified_name_tags_no_namesake() {
+    let project = RUST.project();
+    let text = "namespace a { int f(int x) { return x * 7001; } }\nstruct B { static int f(int); };\nint B::f(int x) { return x * 7002; }\n";
+    project.write("t.cpp", text).kdump("compile t.cpp --out o --tag a::f=first --tag B::f=second").succeeds();
+    let module = |name: &str, number: u32| {
+        format!("pub mod {name} {{ #[inline(never)] pub fn f(x: i32) -> i32 {{ x * {number} }} }}\n")
+    };
+    project
+        .write("u.rs", module("a", 7001) + &module("b", 7002))
+        .kdump("compile u.rs --out o --tag a::f=first --tag b::f=second")
+        .succeeds();
+    for unit in ["t", "u"] {
+        project.kdump(&format!("show {unit}:first")).says("7001").omits("7002");
+        project.kdump(&format!("show {unit}:second")).says("7002").omits("7001");
+    }
+}
+
+#[test]
 fn rust_and_ir_are_tagged_too() {
     let project = RUST.project();
     project.write(

@@ -69,7 +69,7 @@ fn any_stage_goes_to_either_stream_in_one_block() {
 #[test]
 fn bad_values_are_errors_and_an_unwritable_folder_a_warning() {
     let project = project();
-    for value in ["directory:", "file:trace", "2"] {
+    for value in ["directory:", "directory", "stdout,stderr", "file:trace", "2"] {
         project
             .with("KDUMP_TRACE", value)
             .kdump("compile k --out o")

@@ -3,12 +3,14 @@
 //! Every project has its own home, cache and temporary folder. The compilers are the real ones, behind wrappers that
 //! note each run in that home, and let a test pause or break them.
 
+mod browser;
 mod cargo;
 mod project;
 pub mod samples;
 mod story;
 pub mod tools;
 
+pub use browser::Browser;
 pub use cargo::Crate;
 pub use project::{Files, Project, Ran, Route, files_in, kernel, wait_until};
 pub use story::Story;

@@ -16,10 +16,12 @@ use crate::error::{At, utf8};
 use crate::parse::{depfile, search_list};
 use crate::record::{Run, Subject};
 use crate::roots::{self, Roots};
-use crate::step::{Action, DEPFILE, Output};
+use crate::step::{Action, DEPFILE, Output, REPORT_FLAG, Step, resources_file};
 use crate::{Result, rewrite};
 
 const MESSAGES: &str = ".messages";
+/// The file that gets all that opt says when it is observed.
+pub const OBSERVED: &str = "observed.txt";
 /// The most of a tool's messages that is kept, in bytes.
 const MAX_MESSAGES: usize = 1 << 20;
 
@@ -50,13 +52,25 @@ pub fn execute(session: &Session<'_>, job: &Job<'_>, mut run: Run, start: Moment
     (run.failure, run.millis, run.peak_bytes) = (ending.failure, ending.millis, ending.peak_bytes);
 
     let mut messages = scratch.read(MESSAGES).unwrap_or_default();
-    if messages.len() > MAX_MESSAGES {
+    if step.action == Action::Observe && run.failure.is_none() {
+        // It has a line for every pass on every other function.
+        let is_news = |line: &&[u8]| !line.ends_with(b" filtered out ***\n") && !line.ends_with(b" ignored ***\n");
+        let said = std::mem::take(&mut messages);
+        scratch.write(
+            OBSERVED,
+            &said.split_inclusive(|&byte| byte == b'\n').filter(is_news).collect::<Vec<_>>().concat(),
+        )?;
+    }
+    if messages.len() > MAX_MESSAGES && step.action != Action::Assemble {
         messages.truncate(MAX_MESSAGES);
         messages.extend(b"\n(kdump keeps no more than 1 MiB of messages)\n");
     }
     let messages = String::from_utf8_lossy(&messages).replace('\0', "").replace(&source, &roots.resolve(job.source));
+    // LLVM meets some bad input with a dump of its own stack, which would bury the message.
+    let messages = messages.split("PLEASE submit a bug report").next().unwrap_or_default().to_owned();
     let (searched, messages) =
         if step.action.is_preprocessor() { search_list::split(&messages) } else { (None, messages) };
+    let messages = if step.action == Action::Assemble { keep_report(step, &messages, &scratch)? } else { messages };
     run.messages = roots.conceal(&messages);
 
     let mut done = Done { run, blobs: Vec::new(), ran: true, disturbed: false };
@@ -103,6 +117,16 @@ pub fn execute(session: &Session<'_>, job: &Job<'_>, mut run: Run, start: Moment
         }
     }
     Ok(done)
+}
+
+/// Moves ptxas's report into a file. Gives the other messages, and the report too if the user asked for it.
+fn keep_report(step: &Step, messages: &str, scratch: &Scratch) -> Result<String> {
+    let is_report = |line: &&str| line.starts_with("ptxas info") || line.contains(" bytes stack frame");
+    let (report, others): (Vec<_>, Vec<_>) = messages.split_inclusive('\n').partition(is_report);
+    let steady: String = report.into_iter().filter(|line| !line.contains("Compile time")).collect();
+    scratch.write(&resources_file(&step.arch), steady.as_bytes())?;
+    let requests = step.command.args.iter().filter(|arg| ["-v", "-verbose", REPORT_FLAG].contains(&arg.as_str()));
+    Ok(if requests.count() > 1 { messages.to_owned() } else { others.concat() })
 }
 
 /// A prefix map cannot express a path with `=` in it, so tools reach such a root through a symlink.

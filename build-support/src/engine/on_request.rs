@@ -7,15 +7,16 @@ use kdump_cache::{Hash, Kind};
 
 use super::Session;
 use super::cache::{Blob, Cache, Mode};
+use super::execute::OBSERVED;
 use super::interrupt::Deferral;
 use super::perform::{Attempt, Job};
 use crate::environment::Environment;
 use crate::error::{bail, error};
 use crate::event::Listener;
-use crate::record::{Recipe, Unit, key_of};
+use crate::record::{Recipe, Run, Subject, Unit, key_of};
 use crate::roots;
-use crate::route::{marking_steps, missing_tool};
-use crate::step::{Action, Step};
+use crate::route::{IR_NEEDS_CLANG, marking_steps, missing_tool};
+use crate::step::{Action, Output, Step};
 use crate::toolchain::Prober;
 use crate::{Result, Stage};
 
@@ -69,6 +70,23 @@ impl<'a> Reader<'a> {
         self.file(&mut Unit { id: Hash::of(b""), recipes, ..unit.clone() }, &name)
     }
 
+    /// Optimizes a branch again with more flags, and gives what opt says. A flag may name `-` as a file.
+    pub fn observe(&self, unit: &Unit, arch: &str, flags: &[String]) -> Result<String> {
+        let Some(mut recipe) = unit.recipe_for(Action::Optimize, arch, self.session.cache.store()) else {
+            bail!("LLVM's optimizer did not run on `{}`. {IR_NEEDS_CLANG}", unit.name)
+        };
+        recipe.step.command.args.extend(flags.iter().cloned());
+        (recipe.step.action, recipe.step.outputs) = (Action::Observe, vec![Output::new(OBSERVED, None)]);
+        let said = self.file(&mut Unit { id: Hash::of(b""), recipes: vec![recipe], ..unit.clone() }, OBSERVED)?;
+        Ok(String::from_utf8_lossy(&said).into_owned())
+    }
+
+    /// The text that the build read from a file that its line tables name, if that is still to be had.
+    pub fn source(&self, unit: &Unit, file: &str) -> Option<String> {
+        self.session
+            .source_text(unit, file, || self.session.cache.store().map(|store| unit.runs(store)).unwrap_or_default())
+    }
+
     /// Holds Ctrl-C back until `work` has wound down. Threads that read side by side need this around them all.
     pub fn uninterrupted<T>(&self, work: impl FnOnce() -> T) -> T {
         let _deferral = Deferral::begin();
@@ -81,6 +99,19 @@ impl<'a> Reader<'a> {
 }
 
 impl Session<'_> {
+    /// The package's own files are stored. Any other is taken from the disk, if it still has the content that was read.
+    pub(super) fn source_text(&self, unit: &Unit, file: &str, runs: impl FnOnce() -> Vec<Run>) -> Option<String> {
+        let is_it = |name: &str| Path::new(roots::without_leading_dots(&roots::label(name))) == Path::new(file);
+        let stored = unit.sources.iter().find(|text| is_it(&text.name)).and_then(|text| self.cache.blob(text.blob));
+        let blob = stored.or_else(|| {
+            let runs = runs();
+            let fact = runs.iter().flat_map(|run| run.facts_about(Subject::File)).find(|fact| is_it(&fact.name))?;
+            let path = Some(unit.roots.locate(&fact.name)).filter(|path| path.is_file())?;
+            Some(Blob::new(std::fs::read(path).ok()?)).filter(|read| read.hash.to_string() == fact.value)
+        })?;
+        Some(String::from_utf8_lossy(&blob.bytes).trim_start_matches('\u{feff}').to_owned())
+    }
+
     /// `held` has the files that are in memory, and gains those that are made. Tools are looked for from `folder`.
     pub(super) fn supply(
         &self,

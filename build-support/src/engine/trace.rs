@@ -8,8 +8,13 @@ use crate::arch::words_of;
 use crate::environment::Environment;
 use crate::error::{At, bail, error};
 use crate::event::Event;
+use crate::listing::Listing;
 use crate::request::{Caller, Request, file_safe};
+use crate::view::sources::Sources;
 use crate::{Result, Stage, view};
+
+/// Traced like a stage: the control flow of each kernel.
+const GRAPHS: &str = "dot";
 
 enum Destination {
     Stdout,
@@ -20,6 +25,7 @@ enum Destination {
 pub struct Trace {
     destination: Destination,
     stages: Vec<Stage>,
+    has_graphs: bool,
     /// The stages were not named, so one that cannot be made is passed over in silence.
     is_all: bool,
     has_warned: AtomicBool,
@@ -33,7 +39,12 @@ fn destination(request: &Request, environment: &Environment) -> Result<Option<De
         ("1" | "stdout" | "on" | "true" | "yes", _) => return Ok(Some(Destination::Stdout)),
         ("stderr", _) => return Ok(Some(Destination::Stderr)),
         (_, Some(("directory", path))) if !path.is_empty() => path,
-        (_, scheme) if scheme.is_some_and(|(word, _)| is_word(word)) || value.parse::<u32>().is_ok() => {
+        (_, scheme)
+            if scheme.is_some_and(|(word, _)| is_word(word))
+                || value.parse::<u32>().is_ok()
+                || value == "directory"
+                || value.starts_with("std") && value.contains(',') =>
+        {
             bail!(
                 "KDUMP_TRACE is `{value}`, but must be one of: stdout (or 1), stderr, directory:PATH, or a plain path"
             )
@@ -57,45 +68,59 @@ impl Trace {
         let Some(destination) = destination(request, environment)? else { return Ok(None) };
         let list = environment.text("KDUMP_TRACE_STAGES").unwrap_or("source".into());
         let is_all = words_of(&list).any(|word| word.eq_ignore_ascii_case("all"));
-        let named = words_of(&list).filter(|word| !word.eq_ignore_ascii_case("all"));
-        let choose =
-            |word| Stage::choose("a stage in KDUMP_TRACE_STAGES", word).map_err(|cause| error!("{cause}, all"));
+        let has_graphs = is_all || words_of(&list).any(|word| word.eq_ignore_ascii_case(GRAPHS));
+        let named = words_of(&list).filter(|word| !["all", GRAPHS].contains(&word.to_lowercase().as_str()));
+        let choose = |word| {
+            Stage::choose("a stage in KDUMP_TRACE_STAGES", word).map_err(|cause| error!("{cause}, {GRAPHS}, all"))
+        };
         let named = named.map(choose).collect::<Result<Vec<_>>>()?;
         let stages = Stage::ALL.iter().copied().filter(|stage| is_all || named.contains(stage)).collect();
-        Ok(Some(Self { destination, stages, is_all, has_warned: AtomicBool::new(false) }))
+        Ok(Some(Self { destination, stages, has_graphs, is_all, has_warned: AtomicBool::new(false) }))
     }
+}
+
+/// One stage of one branch.
+struct Traced {
+    stage: &'static str,
+    arch: String,
+    file_name: String,
+    is_text: bool,
+    bytes: Vec<u8>,
 }
 
 impl Session<'_> {
     /// Whatever goes wrong here is a warning.
     pub(super) fn emit_trace(&self, trace: &Trace, built: &mut Built, request: &Request) {
-        let warn = |text: String| (self.listener)(Event::Warning(text));
-        for &stage in &trace.stages {
-            let all = built.unit.archs.join("+");
-            let offers = match stage {
-                Stage::Source | Stage::Log => {
-                    built.unit.has(stage).then_some((all.as_str(), built.unit.source.as_str())).into_iter().collect()
-                }
-                _ => built.unit.offers(stage),
-            };
-            let is_skipped =
-                trace.is_all && !built.unit.is_text(stage) && !matches!(trace.destination, Destination::Folder(_));
-            for (arch, file) in offers
-                .into_iter()
-                .filter(|_| !is_skipped)
-                .map(|(arch, file)| (arch.to_owned(), file.to_owned()))
-                .collect::<Vec<_>>()
-            {
-                match self.traced_bytes(stage, &file, built, request) {
-                    Ok(bytes) => {
-                        let sent = self.send(trace, stage, &arch, &bytes, built, request);
-                        if let Some(cause) = sent.err().filter(|_| !trace.has_warned.swap(true, Ordering::Relaxed)) {
-                            warn(format!("KDUMP_TRACE: {cause}"));
-                        }
+        let warn = |cause: crate::Error| (self.listener)(Event::Warning(format!("KDUMP_TRACE: {cause}")));
+        // Many builds may trace into one folder.
+        let stem = match request.caller {
+            Caller::BuildScript => {
+                format!("{}.{}", built.unit.name, file_safe(&format!("{}-{}", request.package, request.name)))
+            }
+            Caller::Command => built.unit.name.clone(),
+            Caller::Program => format!("{}.{}", built.unit.name, built.unit.id.short()),
+        };
+        let graphs = [Stage::Ptx, Stage::Asm].into_iter().filter(|_| trace.has_graphs).map(|stage| (stage, true));
+        for (stage, as_graph) in trace.stages.iter().map(|&stage| (stage, false)).chain(graphs) {
+            let is_text = built.unit.is_text(stage);
+            if trace.is_all && !is_text && !matches!(trace.destination, Destination::Folder(_)) {
+                continue;
+            }
+            for (arch, file) in built.unit.pieces(stage) {
+                let bytes = match self.traced_bytes(stage, &file, built, request) {
+                    Ok(bytes) => bytes,
+                    Err(_) if trace.is_all => continue,
+                    Err(cause) => {
+                        warn(cause);
+                        continue;
                     }
-                    Err(cause) if !trace.is_all => warn(format!("KDUMP_TRACE: {cause}")),
-                    Err(_) => {}
-                }
+                };
+                let (stage, file_name, bytes) = match as_graph {
+                    true => (GRAPHS, format!("{stem}.{arch}.{GRAPHS}"), self.graphs(&bytes, stage, built).into_bytes()),
+                    false => (stage.name(), built.unit.file_name(stage, &stem, &arch), bytes),
+                };
+                let sent = self.send(trace, Traced { stage, arch, file_name, is_text, bytes }, built);
+                sent.err().filter(|_| !trace.has_warned.swap(true, Ordering::Relaxed)).into_iter().for_each(warn);
             }
         }
     }
@@ -114,32 +139,27 @@ impl Session<'_> {
         }
     }
 
-    fn send(
-        &self,
-        trace: &Trace,
-        stage: Stage,
-        arch: &str,
-        bytes: &[u8],
-        built: &Built,
-        request: &Request,
-    ) -> Result<()> {
-        let unit = &built.unit;
+    fn graphs(&self, code: &[u8], stage: Stage, built: &Built) -> String {
+        let (text, sources) = (
+            String::from_utf8_lossy(code),
+            Sources::new(|file| self.source_text(&built.unit, file, || built.runs.clone())),
+        );
+        let Some(listing) = Listing::read(&text, stage) else { return String::new() };
+        let kernels = listing.functions.iter().filter(|function| function.is_kernel);
+        let bodies = kernels.filter_map(|kernel| Some((kernel.name, listing.parts_of(kernel.name).pop()?)));
+        bodies.map(|(name, body)| view::dot::render(name, &listing.lines(body), &sources, false)).collect()
+    }
+
+    fn send(&self, trace: &Trace, traced: Traced, built: &Built) -> Result<()> {
+        let Traced { stage, arch, file_name, is_text, bytes } = traced;
         if let Destination::Folder(folder) = &trace.destination {
-            // Many builds may trace into one folder.
-            let stem = match request.caller {
-                Caller::BuildScript => {
-                    format!("{}.{}", unit.name, file_safe(&format!("{}-{}", request.package, request.name)))
-                }
-                Caller::Command => unit.name.clone(),
-                Caller::Program => format!("{}.{}", unit.name, unit.id.short()),
-            };
-            return write_if_changed(&folder.join(unit.file_name(stage, &stem, arch)), bytes);
+            return write_if_changed(&folder.join(file_name), &bytes);
         }
-        let body = match unit.is_text(stage) {
-            true => String::from_utf8_lossy(bytes).into_owned(),
+        let body = match is_text {
+            true => String::from_utf8_lossy(&bytes).into_owned(),
             false => format!("({} bytes that are not text; trace to a folder to get them)", bytes.len()),
         };
-        let title = format!("{stage} of {} ({}, {arch})", unit.name, unit.package);
+        let title = format!("{stage} of {} ({}, {arch})", built.unit.name, built.unit.package);
         let text = format!("=== kdump: {title} ===\n{}\n=== kdump: end of {title} ===\n", body.trim_end_matches('\n'));
         (self.listener)(Event::Trace { to_stderr: matches!(trace.destination, Destination::Stderr), text });
         Ok(())

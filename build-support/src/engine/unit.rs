@@ -31,7 +31,7 @@ pub struct Built {
 
 impl Session<'_> {
     pub(super) fn build_unit(&self, plan: &Plan, request: &Request, expected_bytes: u64) -> Result<Built> {
-        let since = Instant::now();
+        let (since, started) = (Instant::now(), record::now());
         let walk = self.walk(plan, &super::title(plan, request), expected_bytes)?;
         let runs: Vec<Run> = walk.runs.iter().flatten().cloned().collect();
 
@@ -83,8 +83,15 @@ impl Session<'_> {
             _ => Outcome::Hit,
         };
         let millis = since.elapsed().as_millis() as u64;
-        let listed =
-            Listed { id: unit.id, name: plan.name.clone(), roots: plan.roots.clone(), outcome, millis, ran: walk.ran };
+        let listed = Listed {
+            id: unit.id,
+            name: plan.name.clone(),
+            roots: plan.roots.clone(),
+            outcome,
+            started,
+            millis,
+            ran: walk.ran,
+        };
         let messages = plan.roots.reveal(&messages_of(&runs));
         Ok(Built {
             unit,

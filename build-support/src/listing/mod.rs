@@ -5,6 +5,8 @@ pub mod flow;
 mod ir;
 mod ptx;
 mod sass;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -41,6 +43,11 @@ pub const OPENCL_BODY: &str = "__clang_ocl_kern_imp_";
 
 /// The most inlined calls that are followed. Damaged tables may go round in circles.
 pub const MAX_CALLS: usize = 256;
+
+/// The line of the user's that code belongs to most directly, or else any that it has.
+pub fn own_position(origin: &Origin) -> Option<&Position> {
+    origin.iter().find(|position| position.is_own()).or(origin.first())
+}
 
 /// Line 0 stands for none.
 fn origin(positions: impl IntoIterator<Item = Position>) -> Origin {
@@ -163,6 +170,27 @@ impl<'a> Listing<'a> {
     pub fn parts_of(&self, name: &str) -> Vec<&Function<'a>> {
         let named = |name: &str| self.functions.iter().find(|function| function.name == name);
         named(name).into_iter().chain(named(&format!("{OPENCL_BODY}{name}"))).collect()
+    }
+
+    /// `text` is what was read. Each function in it and each stretch between two is put through its own closure.
+    pub fn with_functions(
+        &self,
+        text: &str,
+        between: impl Fn(&str) -> String,
+        function: impl Fn(&Function<'a>) -> String,
+    ) -> String {
+        let (mut result, mut start) = (String::new(), 0);
+        for own in &self.functions {
+            let offset = own.text.as_ptr() as usize - text.as_ptr() as usize;
+            result += &between(&text[std::mem::replace(&mut start, offset + own.text.len())..offset]);
+            result += &function(own);
+        }
+        result + &between(&text[start..])
+    }
+
+    /// The lines of all those parts.
+    pub fn kernel_lines(&self, name: &str) -> Vec<Line<'a>> {
+        self.parts_of(name).into_iter().flat_map(|part| self.lines(part)).collect()
     }
 
     pub fn lines(&self, function: &Function<'a>) -> Vec<Line<'a>> {

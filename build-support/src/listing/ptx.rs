@@ -116,7 +116,7 @@ fn classify<'a>(code: &'a str, function: &'a str) -> Kind<'a> {
     let Some(opcode) = words.nth(usize::from(is_guarded)).filter(is_opcode) else { return Kind::Unknown };
     let (targets, leaves) = match opcode.split('.').next() {
         Some("bra") => (words.take(1).collect(), true),
-        Some("brx") => (words.last().and_then(|table| jump_table(table, function)).unwrap_or_default(), true),
+        Some("brx") => (words.next_back().and_then(|table| jump_table(table, function)).unwrap_or_default(), true),
         Some("ret" | "exit" | "trap") => (Vec::new(), true),
         _ => (Vec::new(), false),
     };

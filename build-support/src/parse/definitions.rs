@@ -14,6 +14,8 @@ const NOT_FUNCTIONS: [&str; 9] =
 pub struct Definition {
     /// Without namespaces and template arguments. Empty for a lambda.
     pub name: String,
+    /// The namespaces and classes around it, and those before its name.
+    pub scopes: Vec<String>,
     pub file: String,
     pub first: u32,
     /// Zero for a declaration.
@@ -77,8 +79,10 @@ pub fn definitions(text: &[u8], marks: &[Range<usize>]) -> Vec<Definition> {
                         let is_marked = !outer.found.marks.is_empty() && outer.marked_within == outer.parentheses;
                         if is_body && ((outer.is_named && !is_lambda) || is_marked) {
                             let name = if is_lambda { String::new() } else { outer.found.name.clone() };
+                            let around = open.iter().flat_map(|(heading, _)| &heading.found.scopes);
                             found.push(Definition {
                                 name,
+                                scopes: around.chain(&outer.found.scopes).cloned().collect(),
                                 last: line,
                                 marks: std::mem::take(&mut outer.found.marks),
                                 ..outer.found.clone()
@@ -122,7 +126,13 @@ impl Heading {
             b":" if is_outermost && ["public", "protected", "private"].contains(&self.word.as_str()) => {
                 *self = Self::default()
             }
-            _ if is_outermost && is_word(token[0]) => self.word = String::from_utf8_lossy(token).into_owned(),
+            b":" if is_outermost && previous == b':' && !self.is_named => self.found.scopes.push(self.word.clone()),
+            _ if is_outermost && is_word(token[0]) => {
+                let before = std::mem::replace(&mut self.word, String::from_utf8_lossy(token).into_owned());
+                if ["namespace", "struct", "class", "union"].contains(&before.as_str()) {
+                    self.found.scopes.push(self.word.clone());
+                }
+            }
             _ => {}
         }
     }

@@ -60,7 +60,7 @@ pub fn clock_macro(text: &[u8], date_is_fixed: bool) -> Option<&'static str> {
 
 /// Whether inline assembly seems to read a file, which no compiler lists.
 pub fn has_assembler_include(text: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(text);
+    let text = String::from_utf8_lossy(text).to_ascii_lowercase();
     // Inside a string, the directive is followed by a blank, an escape or the closing quote.
     let follows = |rest: &str| rest.trim_start_matches(' ').starts_with(['\\', '"']);
     text.split(".inc").skip(1).any(|rest| rest.starts_with("bin") || rest.strip_prefix("lude").is_some_and(follows))
@@ -80,7 +80,7 @@ mod tests {
     #[test]
     fn files_that_the_assembler_reads_are_noticed() {
         assert!(
-            has_assembler_include(br#"asm(".include \"a.s\"")"#) && has_assembler_include(br#"asm(".incbin " NAME)"#)
+            has_assembler_include(br#"asm(".include \"a.s\"")"#) && has_assembler_include(br#"asm(".INCBIN " NAME)"#)
         );
         assert!(!has_assembler_include(b"set.include (1); x.increment()"));
     }

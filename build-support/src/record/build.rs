@@ -24,6 +24,7 @@ pub struct Listed {
     pub name: String,
     pub roots: Roots,
     pub outcome: Outcome,
+    pub started: u64,
     pub millis: u64,
     /// The keys of the steps that ran. The others came from the cache.
     pub ran: Vec<Hash>,
@@ -70,6 +71,7 @@ impl BuildRecord {
             inner.set("name", &unit.name);
             unit.roots.write(&mut inner);
             inner.set("outcome", unit.outcome);
+            inner.set("started", unit.started);
             inner.set("millis", unit.millis);
             inner.push("ran", unit.ran.iter().map(Hash::to_string));
             record.nest("unit", &inner);
@@ -84,6 +86,7 @@ impl BuildRecord {
                 name: inner.get("name")?.to_owned(),
                 roots: Roots::read(&inner)?,
                 outcome: Outcome::from_name(inner.get("outcome")?)?,
+                started: inner.parsed("started")?,
                 millis: inner.parsed("millis")?,
                 ran: hashes(inner.row("ran")?)?,
             })

@@ -137,6 +137,16 @@ impl Unit {
         offers
     }
 
+    /// Like [`Unit::offers`], but also for the source and the log, which all branches share.
+    pub fn pieces(&self, stage: Stage) -> Vec<(String, String)> {
+        match stage {
+            Stage::Source | Stage::Log => {
+                self.has(stage).then(|| (self.archs.join("+"), self.source.clone())).into_iter().collect()
+            }
+            _ => self.offers(stage).into_iter().map(|(arch, file)| (arch.to_owned(), file.to_owned())).collect(),
+        }
+    }
+
     fn can_supply(&self, file: &str, depth: usize) -> bool {
         let from_recipe = |recipe: &Recipe| recipe.step.inputs.iter().all(|input| self.can_supply(input, depth + 1));
         self.artifact(file).is_some() || (depth < Stage::ALL.len() && self.recipe(file).is_some_and(from_recipe))

@@ -109,6 +109,12 @@ impl Options {
                     "the flag `{word}` cannot be used: kdump chooses the outputs, and keeps every stage for `cargo kdump show`"
                 );
             }
+            let level = word.strip_prefix("-O").and_then(|level| level.parse().ok()).filter(|&level: &u32| level <= 3);
+            // Their front ends are not the tools that optimize.
+            if level.is_some() && !language.has_preprocessor() {
+                self.opt_level = level;
+                continue;
+            }
             let is_cuda = language == Language::Cuda;
             if word.is_empty()
                 || (language.has_preprocessor() && self.take_preprocessor_option(&mut flag, language, compiler)?)

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use kdump_cache::Hash;
 
-use super::{Options, PathFlag, Request};
+use super::{LineTables, Options, Request};
 use crate::Result;
 use crate::error::bail;
 
@@ -74,14 +74,14 @@ pub fn file_safe(name: &str) -> String {
 /// What sets a compile for the host apart from the plain one, such as `gcc-O2-DN=4`. Empty for that.
 ///
 /// People compile one file in several ways to compare the results, so each way has files of its own.
-pub fn variant(other_compiler: Option<&str>, options: &Options) -> String {
-    let mut words: Vec<String> = other_compiler.into_iter().map(str::to_owned).collect();
+pub fn variant(other_compiler: Vec<String>, options: &Options) -> String {
+    let mut words = other_compiler;
+    words.extend(options.opt_level.map(|level| format!("O{level}")));
     words.extend(options.standard.clone());
     words.extend(options.flags.iter().map(|flag| flag.trim_start_matches('-').to_owned()));
     words.extend(options.defines.iter().map(|define| format!("D{define}")));
-    words.extend(
-        options.paths.iter().filter(|(flag, _)| *flag == PathFlag::ForcedInclude).map(|(_, path)| path.clone()),
-    );
+    words.extend(options.paths.iter().map(|(flag, path)| format!("{}{path}", &flag.name()[1..])));
+    words.extend((options.line_tables == LineTables::Stripped).then(|| "no-lines".into()));
     words.extend(options.mlir_pipeline.iter().map(|pipeline| format!("pipeline-{pipeline}")));
     words.extend(options.mark_line.iter().map(|line| format!("line{line}")));
     let whole = words.join("-");

@@ -8,7 +8,9 @@ use crate::parse::metadata::{field, node, path_of};
 const TRAP: &str = "declare void @llvm.trap()";
 
 /// Sets the target if the IR names none, and the kind of debug data. On a GPU, Rust's panics become traps.
-pub fn adapt(ir: &str, triple: &str, emission_kind: &str) -> Result<Made, String> {
+///
+/// Unless `cpu` is empty, it replaces the one that functions name.
+pub fn adapt(ir: &str, triple: &str, emission_kind: &str, cpu: &str) -> Result<Made, String> {
     let (own, machine) = (triple_in(ir), |triple| str::split(triple, '-').next());
     if let Some(own) = own.filter(|&own| machine(own) != machine(triple)) {
         return Err(format!("found IR for {own}, which cannot be compiled for {triple}"));
@@ -42,6 +44,16 @@ pub fn adapt(ir: &str, triple: &str, emission_kind: &str) -> Result<Made, String
             }
             // opt takes the target's own layout if there is none.
             _ if own.is_none() && line.starts_with("target ") => {}
+            _ if !cpu.is_empty() && line.starts_with("attributes #") => {
+                let for_cpu = |word| match ["\"target-cpu\"=", "\"tune-cpu\"="]
+                    .iter()
+                    .find(|key| str::starts_with(word, **key))
+                {
+                    Some(key) => format!("{key}\"{cpu}\""),
+                    None => word.to_owned(),
+                };
+                result += &line.split(' ').map(for_cpu).collect::<Vec<_>>().join(" ");
+            }
             _ if is_panic(line) => {
                 let (start, end) =
                     (line.find('@').unwrap_or(0), line.len() - after_parameters(line).map_or(0, str::len));

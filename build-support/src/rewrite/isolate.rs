@@ -22,7 +22,7 @@ const INHERENT: [&str; 10] = [
 ];
 
 /// Keeps the content of the GPU modules if there are any, and carries functions' string attributes on to LLVM.
-pub fn isolate(mlir: &str) -> String {
+pub fn isolate(mlir: &str) -> Result<String, String> {
     let (mut result, mut seen) = (String::new(), HashSet::new());
     let is_module = |operation: &&str| operation.starts_with("  gpu.module ");
     for outer in operations(mlir, "") {
@@ -31,6 +31,9 @@ pub fn isolate(mlir: &str) -> String {
             continue;
         };
         let (inner, mut content) = (operations(body, "  "), String::new());
+        if inner.iter().any(|operation| operation.starts_with("  module ")) {
+            return Err("found a `module` inside another, which MLIR would not translate; move its content out".into());
+        }
         for module in inner.iter().copied().filter(is_module) {
             content += &content_of(module, &mut seen);
         }
@@ -41,7 +44,7 @@ pub fn isolate(mlir: &str) -> String {
         );
         result += end;
     }
-    result
+    Ok(result)
 }
 
 /// The operations that start at this indentation, each with the lines of its regions.

@@ -10,7 +10,7 @@ pub fn mark(asm: &str, function: &str, line: &str) -> Result<Made, String> {
     let wanted =
         (!line.is_empty()).then(|| LineName::parse(line)).transpose().map_err(|cause| format!("found that {cause}"))?;
     let listing = Listing::read(asm, Stage::Asm).ok_or("cannot read the assembly")?;
-    let mut best: Option<((bool, usize, usize), &str, Vec<Line<'_>>)> = None;
+    let mut best: Option<(_, &str, Vec<Line<'_>>)> = None;
     for candidate in listing.functions.iter().filter(|candidate| function.is_empty() || candidate.name == function) {
         let lines = listing.lines(candidate);
         let flow = Flow::of(&lines);
@@ -39,7 +39,9 @@ pub fn mark(asm: &str, function: &str, line: &str) -> Result<Made, String> {
 
     let offset = |line: &Line<'_>| line.text.as_ptr() as usize - asm.as_ptr() as usize;
     let (start, end) = (body.first().map_or(0, offset), body.last().map_or(0, |line| offset(line) + line.text.len()));
-    let comment = if asm.contains("%r") || asm.contains("%e") { "#" } else { "//" };
+    let syntax =
+        asm.split_inclusive('\n').find(|line| line.trim_start().starts_with(".intel_syntax")).unwrap_or_default();
+    let comment = if asm.contains("%r") || asm.contains("%e") || !syntax.is_empty() { "#" } else { "//" };
     let mut places: Vec<_> = body.iter().filter(|line| line.is_code()).filter_map(|line| line.origin.last()).collect();
     places.sort();
     let place = places.first().map(|place| format!(" at {place}")).unwrap_or_default();
@@ -54,7 +56,7 @@ pub fn mark(asm: &str, function: &str, line: &str) -> Result<Made, String> {
         .collect();
     let outputs = vec![
         [&asm[..start], &begin, &asm[start..end], &finish, &asm[end..]].concat(),
-        format!("{begin}{}{finish}\n", alone.join("\n")),
+        format!("{syntax}{begin}{}{finish}\n", alone.join("\n")),
     ];
     Ok(Made { outputs, messages: String::new() })
 }
@@ -68,8 +70,8 @@ fn is_vector(line: &Line<'_>) -> bool {
     let is_arm_vector =
         |word: &str| word.starts_with(['v', 'z', 'q']) && word[1..].starts_with(|c: char| c.is_ascii_digit());
     let is_packed = opcode.trim_start_matches('v').starts_with('p') || opcode.contains("broadcast");
-    code.contains("%ymm")
-        || code.contains("%zmm")
-        || (code.contains("%xmm") && (is_packed || !is_scalar))
+    code.contains("ymm")
+        || code.contains("zmm")
+        || (code.contains("xmm") && (is_packed || !is_scalar))
         || code.split([' ', '\t', '{']).any(is_arm_vector)
 }

@@ -22,8 +22,8 @@ impl From<String> for Made {
 /// An error completes the sentence "kdump …".
 pub fn perform(action: Action, args: &[String], input: &str) -> Result<Made, String> {
     match (action, args) {
-        (Action::Adapt, [triple, emission_kind]) => adapt::adapt(input, triple, emission_kind),
-        (Action::Isolate, []) => Ok(isolate::isolate(input).into()),
+        (Action::Adapt, [triple, emission_kind, cpu]) => adapt::adapt(input, triple, emission_kind, cpu),
+        (Action::Isolate, []) => isolate::isolate(input).map(Made::from),
         (Action::Mark, [function, line]) => mark::mark(input, function, line),
         _ => Err(format!("does not know the step `{action}` with these arguments")),
     }

@@ -54,7 +54,13 @@ pub fn advise(run: &Run, plan: &Plan) -> Option<String> {
                 rustc.version, rustc.llvm_major
             ))
         }
-        (_, Action::Export) => Some("The lowering left something that LLVM lacks; give a pass pipeline that lowers it.".into()),
+        (_, Action::Translate) if said("not defined at compile time") => {
+            Some("rustc sees only a few variables; name others in KDUMP_PASS_ENV.".into())
+        }
+        (_, Action::Generate) if said("no libcall") => {
+            Some("A GPU has no C library for LLVM's math intrinsics; call libdevice's functions, such as __nv_expf.".into())
+        }
+        (_, Action::Scope | Action::Export) => Some("The lowering left something that LLVM lacks; give a pass pipeline that lowers it.".into()),
         _ => None,
     }
 }

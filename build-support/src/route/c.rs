@@ -4,14 +4,21 @@ use std::path::Path;
 
 use super::planner::reporting_flags;
 use super::{Planner, words};
+use crate::error::bail;
 use crate::language::Language;
 use crate::roots::{self, WORK, work_file};
 use crate::step::{Action, Output, Step};
 use crate::toolchain::{Expansion, Llvm};
 use crate::{Result, Stage};
 
+const INSTRUMENTING: [&str; 5] = ["-fsanitize", "-fprofile-", "-fcs-profile", "--coverage", "-fmemory-profile"];
+
 impl Planner<'_, '_> {
     pub(super) fn plan_c(&mut self, llvm: &Llvm) -> Result<()> {
+        let adds_passes = |flag: &&String| INSTRUMENTING.iter().any(|start| flag.starts_with(start));
+        if let Some(flag) = self.plan.options.flags.iter().find(adds_passes) {
+            bail!("`{flag}` needs passes that only clang's own driver runs; use the compiler `cc`, with CC=clang");
+        }
         for cpu in self.plan.targets.cpus.clone() {
             let language = words!["-x", if self.plan.language == Language::C { "c" } else { "c++" }];
             let args = [

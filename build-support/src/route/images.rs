@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Planner, words};
 use crate::arch::Arch;
-use crate::step::{Action, Output};
+use crate::step::{Action, Output, REPORT_FLAG, resources_file};
 use crate::{Result, Stage};
 
 pub fn ptx_file(arch: Arch) -> String {
@@ -35,9 +35,13 @@ impl Planner<'_, '_> {
         args.extend(options.warnings_as_errors.then(|| "-Werror".into()));
         args.extend(options.ptxas_flags.iter().cloned());
         self.audit(&args);
-        args.extend(words![ptx_file(arch), "-o", cubin_file(arch)]);
+        args.extend(words![REPORT_FLAG, ptx_file(arch), "-o", cubin_file(arch)]);
         let step = self.isolated_step(Action::Assemble, &arch.to_string(), &self.toolkit_program("ptxas"), args)?;
-        self.add(step, &[&ptx_file(arch)], [Output::new(&cubin_file(arch), Stage::Cubin)]);
+        self.add(
+            step,
+            &[&ptx_file(arch)],
+            [Output::new(&cubin_file(arch), Stage::Cubin), Output::new(&resources_file(&arch.to_string()), None)],
+        );
         Ok(())
     }
 

@@ -2,9 +2,9 @@
 
 use super::llvm::Backend;
 use super::{Planner, words};
-use crate::arch::Arch;
+use crate::arch::{Arch, HOST};
 use crate::error::bail;
-use crate::language::triple_in;
+use crate::language::{Language, triple_in};
 use crate::roots::work_file;
 use crate::step::{Action, Command, Output, Step};
 use crate::toolchain::Llvm;
@@ -87,7 +87,8 @@ impl Planner<'_, '_> {
             Some(_) => "DebugDirectivesOnly",
             None => "LineTablesOnly",
         };
-        let command = Command { args: words![branch.backend.triple, kind], ..Command::default() };
+        let cpu = if *name == HOST || self.plan.language != Language::Ir { "" } else { &branch.backend.cpu };
+        let command = Command { args: words![branch.backend.triple, kind, cpu], ..Command::default() };
         self.add(Step::new(Action::Adapt, name, command), &[raw], [Output::new(&ir, Stage::Ir)]);
 
         let Some(arch) = branch.gpu else { return self.plan_host_backend(llvm, name, &ir, &branch.backend) };

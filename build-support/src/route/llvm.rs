@@ -45,6 +45,7 @@ impl Backend {
             if_so(is_gpu && last("-ffp-contract=").is_none_or(|mode| mode == "fast"), "-fp-contract=fast"),
             if_so(operand("-mrelocation-model") == "pic", "-relocation-model=pic"),
             if_so(expansion.has("-ffunction-sections"), "-function-sections"),
+            if_so(expansion.has("-femulated-tls"), "-emulated-tls"),
             if_so(expansion.has("-fdata-sections"), "-data-sections"),
         ];
         let library = last("-fveclib=").map(|name| format!("-vector-library={}", name.replace("libmvec", "LIBMVEC")));

@@ -7,7 +7,7 @@ use crate::toolchain::Llvm;
 use crate::{Result, Stage};
 
 /// From structured control flow and whole vectors to what has a counterpart in LLVM.
-const SIMPLIFY: &str = "convert-vector-to-scf,arith-expand,expand-strided-metadata,lower-affine,convert-scf-to-cf";
+const SIMPLIFY: &str = "func.func(lower-vector-multi-reduction),convert-vector-to-scf,arith-expand,expand-strided-metadata,lower-affine,convert-scf-to-cf";
 const TO_LLVM: &str = "convert-vector-to-llvm,convert-to-llvm";
 /// Without a scope, a function's locations would not reach LLVM.
 const KEEP_LOCATIONS: &str = "--ensure-debug-info-scope-on-llvm-func";
@@ -31,7 +31,7 @@ impl Planner<'_, '_> {
                 ),
                 (None, None) => {
                     format!(
-                        "builtin.module({SIMPLIFY},convert-math-to-llvm,convert-math-to-libm,{TO_LLVM},reconcile-unrealized-casts)"
+                        "builtin.module(convert-math-to-funcs,{SIMPLIFY},convert-math-to-llvm,convert-math-to-libm,{TO_LLVM},reconcile-unrealized-casts)"
                     )
                 }
             };

@@ -23,9 +23,10 @@ use std::collections::hash_map::Entry;
 pub use self::advice::{advise, missing_tool};
 pub use self::host::marking_steps;
 use self::planner::Planner;
+use crate::environment::Environment;
 use crate::error::bail;
 use crate::language::Language;
-use crate::request::{Caller, Compiler, Key, Options, Request, Source, Targets, variant};
+use crate::request::{Caller, Key, Options, Request, Source, Targets, variant};
 use crate::roots::Roots;
 use crate::step::Step;
 use crate::toolchain::{Prober, Toolchain};
@@ -77,9 +78,7 @@ pub fn plan_units(request: &Request, sources: &[Source], prober: &mut Prober<'_>
     let mut plans = Vec::new();
     for (source, mut plan) in sources.iter().zip(planners) {
         if request.caller == Caller::Command && plan.targets.gpus.is_empty() {
-            let is_cc = plan.toolchain.compiler() == Compiler::Cc;
-            let family = plan.toolchain.version().split(' ').next().filter(|_| is_cc);
-            plan.variant = variant(family, &plan.options);
+            plan.variant = variant(cc_words(&plan, prober.environment), &plan.options);
             plan.name.extend((!plan.variant.is_empty()).then(|| format!(".{}", plan.variant)));
         }
         let toolchain = plan.toolchain.clone();
@@ -103,10 +102,28 @@ pub fn plan_units(request: &Request, sources: &[Source], prober: &mut Prober<'_>
         let (compiler, archs) = (plan.toolchain.compiler(), plan.targets.names().join("+"));
         match stage {
             Stage::Ir | Stage::OptIr => bail!("{compiler} has no `{stage}` stage. {IR_NEEDS_CLANG}"),
-            _ => bail!("{} for {archs} has no `{stage}` stage", plan.language),
+            _ => bail!(
+                "{} for {archs} has no `{stage}` stage; the language goes by the ending of {}",
+                plan.language,
+                crate::roots::label(&plan.source).rsplit('/').next().unwrap_or_default()
+            ),
         }
     }
     Ok(plans)
+}
+
+/// For the `cc` crate's compiler, its name and the flags that variables give it.
+fn cc_words(plan: &Plan, environment: &Environment) -> Vec<String> {
+    let Toolchain::Cc { version, .. } = &plan.toolchain else { return Vec::new() };
+    let [program, flags] = if plan.language == Language::C { ["CC", "CFLAGS"] } else { ["CXX", "CXXFLAGS"] }
+        .map(|name| environment.text(name));
+    let family = version.split(' ').next().map(|family| family.replace("clang", "cc"));
+    let name = program.and_then(|program| Some(program.rsplit('/').next()?.replace("clang", "cc-clang"))).or(family);
+    name.into_iter()
+        .chain(
+            flags.iter().flat_map(|flags| flags.split_whitespace()).map(|flag| flag.trim_start_matches('-').to_owned()),
+        )
+        .collect()
 }
 
 /// A build may name more than one source can use, but what none can use is a mistake.

@@ -11,13 +11,14 @@ use crate::toolchain::Llvm;
 const SUPPLEMENT: &str = include_str!("opencl_supplement.cl");
 const SUPPLEMENT_SOURCE: &str = "supplement.cl";
 const SUPPLEMENT_FILE: &str = "supplement.bc";
+/// Those that the hardware has, though clang does not say so.
+const EXTENSIONS: &str = "-cl-ext=+cl_khr_fp16,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics";
 
 impl Planner<'_, '_> {
     pub(super) fn plan_opencl(&mut self, llvm: &Llvm) -> Result<()> {
         let libclc = self.prober.libclc(llvm)?;
         self.plan.roots.add(roots::LIBCLC, libclc.parent().unwrap_or(&libclc));
-        // The hardware has had half floats since sm_53, but clang does not say so.
-        let language = words!["-x", "cl", format!("--target={GPU_TRIPLE}"), "-Xclang", "-cl-ext=+cl_khr_fp16"];
+        let language = words!["-x", "cl", format!("--target={GPU_TRIPLE}"), "-Xclang", EXTENSIONS];
         self.plan_supplement(llvm, &language)?;
         // Each calls into the next.
         let mut libraries = vec![work_file(SUPPLEMENT_FILE), self.portable(&libclc)?];
@@ -45,12 +46,8 @@ impl Planner<'_, '_> {
     /// The step is the same for all units, and so runs once for each clang.
     fn plan_supplement(&mut self, llvm: &Llvm, language: &[String]) -> Result<()> {
         self.plan.supplied.push((SUPPLEMENT_SOURCE.into(), SUPPLEMENT.into()));
-        let mut args = [
-            language,
-            &words!["--cuda-path=/nonexistent", "-O3", "-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes"],
-        ]
-        .concat();
-        args.extend(words!["-o", SUPPLEMENT_FILE]);
+        let rest = words!["--cuda-path=/nonexistent", "-O3", "-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes"];
+        let mut args = [language.to_vec(), rest, words!["-o", SUPPLEMENT_FILE]].concat();
         let expansion =
             self.prober.expand(&llvm.clang.path, &[args.clone(), words!["-"]].concat(), &self.plan.roots)?;
         args.push(SUPPLEMENT_SOURCE.into());

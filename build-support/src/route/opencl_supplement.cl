@@ -77,6 +77,38 @@ WIDTHS(CONVERSION, short) WIDTHS(CONVERSION, ushort) WIDTHS(CONVERSION, char) WI
 MEMORY(__global) MEMORY(__local) MEMORY(__private) VECTORS(LOAD, __constant)
 PRODUCT(2, dot) PRODUCT(3, dot) PRODUCT(4, dot)
 
+// libclc leaves these to a C library, which a GPU does not have.
+#define NATIVE(n, unused)                                                                     \
+  BUILT_IN float##n native_exp2(float##n);                                                    \
+  BUILT_IN float##n native_exp(float##n x) { return native_exp2(x * M_LOG2E_F); }             \
+  BUILT_IN float##n native_log(float##n x) { return native_log2(x) * M_LN2_F; }               \
+  BUILT_IN float##n native_log10(float##n x) { return native_log2(x) * (M_LN2_F / M_LN10_F); } \
+  BUILT_IN float##n native_powr(float##n x, float##n y) { return native_exp2(native_log2(x) * y); }
+#define LOGARITHM(n, unused)                    \
+  BUILT_IN float##n native_log2(float##n x) {   \
+    for (int i = 0; i < (n); i++) {             \
+      x[i] = native_log2(x[i]);                 \
+    }                                           \
+    return x;                                   \
+  }
+BUILT_IN float native_log2(float x) { return __nvvm_lg2_approx_f(x); }
+VECTORS(LOGARITHM, ) WIDTHS(NATIVE, )
+
+#define ATOMIC(type, space, name, built_in) \
+  BUILT_IN type atom_##name(volatile space type *p, type x) { return built_in(p, x, __ATOMIC_RELAXED); }
+#define ATOMICS(type, space)                                                                              \
+  ATOMIC(type, space, add, __atomic_fetch_add) ATOMIC(type, space, sub, __atomic_fetch_sub)               \
+  ATOMIC(type, space, min, __atomic_fetch_min) ATOMIC(type, space, max, __atomic_fetch_max)               \
+  ATOMIC(type, space, and, __atomic_fetch_and) ATOMIC(type, space, or, __atomic_fetch_or)                 \
+  ATOMIC(type, space, xor, __atomic_fetch_xor) ATOMIC(type, space, xchg, __atomic_exchange_n)             \
+  BUILT_IN type atom_inc(volatile space type *p) { return atom_add(p, (type)1); }                         \
+  BUILT_IN type atom_dec(volatile space type *p) { return atom_sub(p, (type)1); }                         \
+  BUILT_IN type atom_cmpxchg(volatile space type *p, type old, type x) {                                  \
+    __atomic_compare_exchange_n(p, &old, x, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);                   \
+    return old;                                                                                           \
+  }
+ATOMICS(long, __global) ATOMICS(ulong, __global) ATOMICS(long, __local) ATOMICS(ulong, __local)
+
 // CUDA's launches have no offset.
 BUILT_IN size_t get_global_offset(uint dimension) {
   (void)dimension;

@@ -10,7 +10,7 @@ use super::{Planner, words};
 use crate::arch::{Arch, HOST};
 use crate::error::error;
 use crate::roots;
-use crate::step::{Action, Output, Step};
+use crate::step::{Action, Output, REPORT_FLAG, Step, resources_file};
 use crate::toolchain::Tool;
 use crate::{Result, Stage};
 
@@ -141,6 +141,7 @@ impl Planner<'_, '_> {
             *ident = roots::label(ident);
         }
 
+        args.extend((action == Action::Assemble).then(|| REPORT_FLAG.to_owned()));
         let mut step = self.isolated_step(action, &branch, program, args)?;
         if action == Action::Compile {
             step.tool.merge(replay.driver.clone());
@@ -165,9 +166,10 @@ impl Planner<'_, '_> {
         // A file is the output of the first command that names it.
         let (inputs, outputs): (Vec<_>, Vec<_>) =
             replay.files(&words).into_iter().partition(|file| self.is_planned(file));
+        let outputs = outputs.into_iter().chain((action == Action::Assemble).then(|| resources_file(&branch)));
         self.plan.steps.push(Step {
             inputs,
-            outputs: outputs.iter().map(|file| Output::new(file, stage_of(file))).collect(),
+            outputs: outputs.map(|file| Output::new(&file, stage_of(&file))).collect(),
             ..step
         });
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Tag, Tagging, plain_name};
+use super::{Tag, Tagging, plain_name, qualifiers};
 use crate::parse::ir::{after_parameters, attribute_groups, defined_name, escape, unescape};
 use crate::parse::metadata::{Metadata, attached_location, number_field, text_field};
 
@@ -34,7 +34,10 @@ pub fn annotate(ir: String, tagging: &Tagging) -> (String, Vec<Tag>) {
     let tags_of = |own: &Tag, symbol: &str| -> Vec<Tag> {
         let is_inside = |tag: &&Tag| tag.file == own.file && (tag.first..=tag.last).contains(&own.first);
         let is_named = |function: &String| {
-            function == symbol || (plain_name(function) == own.function && !crate::roots::is_system_label(&own.file))
+            // A mangled name holds each of its scopes, after its length.
+            let is_within = qualifiers(function).all(|scope| symbol.contains(&format!("{}{scope}", scope.len())));
+            function == symbol
+                || (is_within && plain_name(function) == own.function && !crate::roots::is_system_label(&own.file))
         };
         match &tagging.found {
             Some(found) => {
@@ -86,8 +89,10 @@ pub fn annotate(ir: String, tagging: &Tagging) -> (String, Vec<Tag>) {
         found.into_iter().for_each(|tag| Tag { symbols: vec![symbol.to_owned()], ..tag }.merge_into(&mut tags));
     }
     // rustc inlines small functions before it writes any IR, and leaves only their lines.
-    for own in metadata.all("!DISubprogram").filter_map(|(number, _)| describe(number)) {
-        tags_of(&own, "").into_iter().for_each(|tag| tag.merge_into(&mut tags));
+    for (own, node) in metadata.all("!DISubprogram").filter_map(|(number, node)| Some((describe(number)?, node))) {
+        tags_of(&own, &text_field(node, "linkageName").unwrap_or_default())
+            .into_iter()
+            .for_each(|tag| tag.merge_into(&mut tags));
     }
     tags.sort();
     (result, tags)

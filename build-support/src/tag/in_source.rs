@@ -3,7 +3,7 @@
 use std::io::BufRead;
 use std::ops::Range;
 
-use super::{Tag, Tagging, plain_name};
+use super::{Tag, Tagging, plain_name, qualifiers};
 use crate::parse::c_string;
 use crate::parse::definitions::{Definition, definitions};
 
@@ -41,7 +41,9 @@ pub fn take_marks(text: Vec<u8>, tagging: &Tagging) -> (Vec<u8>, Vec<Tag>, Strin
         }
     }
     for (function, name) in &tagging.functions {
-        defined(plain_name(function)).into_iter().for_each(|definition| add(name, definition));
+        let is_within =
+            |found: &&Definition| qualifiers(function).all(|scope| found.scopes.iter().any(|own| own == scope));
+        defined(plain_name(function)).into_iter().filter(is_within).for_each(|definition| add(name, definition));
     }
 
     let (mut plain, mut start) = (Vec::with_capacity(text.len()), 0);

@@ -113,3 +113,9 @@ pub fn plain_name(function: &str) -> &str {
     let path = function.split(['<', '(']).next().unwrap_or_default();
     path.rsplit("::").next().unwrap_or_default().trim()
 }
+
+/// The namespaces, classes or modules that a function's name was given with.
+fn qualifiers(function: &str) -> impl Iterator<Item = &str> {
+    let path = function.split(['<', '(']).next().unwrap_or_default();
+    path.rsplit("::").skip(1).filter(|part| !["", "crate"].contains(part))
+}

@@ -1,6 +1,8 @@
 //! The views that a build can trace. The command has the others. Nothing here does I/O.
 
+pub mod dot;
 pub mod log;
+pub mod sources;
 
 pub fn duration(millis: u64) -> String {
     match millis / 1000 {

@@ -3,13 +3,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use clap::Args;
-use kdump_build::internal::{Reader, Stage, file_safe, in_parallel, write_if_changed};
-use kdump_cache::{Hash, Store};
+use kdump_build::internal::{Listing, Stage, file_safe, in_parallel, write_if_changed};
+use kdump_cache::Hash;
 use serde::Serialize;
 
 use super::list::Described;
 use super::{Verdict, stage_parser};
 use crate::context::Context;
+use crate::inspect::Inspector;
 use crate::select::{Choice, SELECTOR_HELP, Scope};
 use crate::stages;
 use crate::terminal::write_json;
@@ -80,14 +81,14 @@ impl Extract {
                 &entries,
             ));
         }
-        let reader = Reader::open(&context.environment, &context.folder, &|_| {})?;
-        choices.iter().for_each(|choice| reader.hold(choice.entry.id()));
+        let inspector = Inspector::open(context)?;
+        choices.iter().for_each(|choice| inspector.reader.hold(choice.entry.id()));
         let jobs: Vec<_> = choices.iter().copied().zip(stems(&choices)).collect();
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let units = reader.uninterrupted(|| {
-            in_parallel(&jobs, threads, |(choice, stem)| self.extract(*choice, stem, &reader, &store))
-        })?;
-        reader.close();
+        let units = inspector
+            .reader
+            .uninterrupted(|| in_parallel(&jobs, threads, |(choice, stem)| self.extract(*choice, stem, &inspector)))?;
+        inspector.reader.close();
 
         let manifest = Manifest { units };
         let mut text = Vec::new();
@@ -117,8 +118,8 @@ impl Extract {
         Ok(Verdict::good_if(missing.iter().all(|missing| !missing.is_error) && self.stage.iter().all(was_written)))
     }
 
-    fn extract<'a>(&self, choice: Choice<'a>, stem: &str, reader: &Reader<'_>, store: &Store) -> Result<Extracted<'a>> {
-        let mut unit = choice.entry.load(store)?;
+    fn extract<'a>(&self, choice: Choice<'a>, stem: &str, inspector: &Inspector<'_>) -> Result<Extracted<'a>> {
+        let mut unit = inspector.load(choice.entry)?;
         let kernel = choice.part();
         let mut extracted =
             Extracted { unit: choice.entry.described(), kernel, files: Vec::new(), missing: Vec::new() };
@@ -126,7 +127,7 @@ impl Extract {
             let (is_named, is_stored) = (self.stage.contains(&stage), unit.stored_archs(stage).next().is_some());
             // A fatbin only repeats other stages, and not all code has a loop to mark.
             let is_optional = matches!(stage, Stage::Fatbin | Stage::MarkedAsm | Stage::Analysis);
-            let is_default = (kernel.is_none() || stages::is_divisible(stage)) && (!is_optional || is_stored);
+            let is_default = (kernel.is_none() || Listing::can_read(stage)) && (!is_optional || is_stored);
             let is_wanted = if self.stage.is_empty() { is_default } else { is_named };
             if !is_wanted {
                 continue;
@@ -140,7 +141,7 @@ impl Extract {
                 });
             }
             for piece in pieces {
-                match stages::content(&piece, &mut unit, choice, None, reader, store) {
+                match inspector.content(&piece, &mut unit, choice, None) {
                     Ok(bytes) => {
                         let path = unit.file_name(stage, stem, &file_safe(&piece.branch));
                         write_if_changed(&self.out.join(&path), &bytes)?;

@@ -33,7 +33,7 @@ pub struct List {
 pub struct Described<'a> {
     #[serde(flatten)]
     summary: &'a Summary,
-    outcome: &'static str,
+    pub outcome: &'static str,
     built: Option<u64>,
 }
 

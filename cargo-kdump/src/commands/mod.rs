@@ -1,11 +1,15 @@
 //! One file for each command.
 
 pub mod build;
+pub mod check;
 pub mod clean;
 pub mod compile;
+pub mod diff;
 pub mod doctor;
 pub mod extract;
+pub mod graph;
 pub mod list;
+pub mod report;
 pub mod show;
 pub mod stats;
 pub mod status;

@@ -42,7 +42,7 @@ pub struct Scope {
     pub needs_no_kernels: bool,
 }
 
-fn parse_branch(text: &str) -> kdump_build::Result<String> {
+pub fn parse_branch(text: &str) -> kdump_build::Result<String> {
     if is_cpu(text) { Ok(text.to_lowercase()) } else { Arch::parse(text).map(|arch| arch.to_string()) }
 }
 

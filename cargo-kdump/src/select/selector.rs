@@ -25,6 +25,12 @@ impl<'a> Choice<'a> {
         Self { entry, kernel: None, tag: None }
     }
 
+    /// The chosen kernel, those that bear the chosen tag, or all of the unit's.
+    pub fn kernels(&self) -> impl Iterator<Item = &'a Kernel> + use<'a> {
+        let (all, tag) = (self.kernel.map_or(self.entry.summary.kernels.as_slice(), std::slice::from_ref), self.tag);
+        all.iter().filter(move |kernel| tag.is_none_or(|tag| kernel.tags.iter().any(|own| own == tag)))
+    }
+
     /// The name of the kernel or tag.
     pub fn part(&self) -> Option<&'a str> {
         self.kernel.map(|kernel| kernel.name.as_str()).or(self.tag)
@@ -107,6 +113,42 @@ impl Scope {
             );
         }
         Ok(choices)
+    }
+
+    /// The one choice that a selector names.
+    pub fn require_one<'a>(&self, entries: &'a [Entry], selector: &str, folder: &Path) -> Result<Choice<'a>> {
+        match self.require(entries, Some(selector), folder)?[..] {
+            [only] => Ok(only),
+            ref many => {
+                Err(self.ambiguity(selector, &many.iter().map(|&choice| (choice, None)).collect::<Vec<_>>(), entries))
+            }
+        }
+    }
+
+    /// The chosen kernel, or the unit's if it has just one.
+    pub fn only_kernel<'a>(&self, choice: Choice<'a>, entries: &[Entry]) -> Result<&'a Kernel> {
+        let name = choice.part().unwrap_or(&choice.entry.summary.name);
+        match choice.kernels().collect::<Vec<_>>()[..] {
+            [] => bail!("`{name}` is no kernel and has none; `cargo kdump list --kernels` shows them all"),
+            [only] => Ok(only),
+            ref many => {
+                let candidates: Vec<_> =
+                    many.iter().map(|&kernel| (Choice { kernel: Some(kernel), ..choice }, None)).collect();
+                Err(self.ambiguity(name, &candidates, entries))
+            }
+        }
+    }
+
+    /// The one architecture in scope that a choice has.
+    pub fn only_arch<'a>(&self, choice: Choice<'a>, entries: &[Entry]) -> Result<&'a str> {
+        let all = choice.kernel.map_or(&choice.entry.summary.archs, |kernel| &kernel.archs);
+        match all.iter().filter(|arch| self.admits_branch(arch)).collect::<Vec<_>>()[..] {
+            [only] => Ok(only),
+            ref many => {
+                let candidates: Vec<_> = many.iter().map(|arch| (choice, Some(arch.as_str()))).collect();
+                Err(self.ambiguity(choice.part().unwrap_or(&choice.entry.summary.name), &candidates, entries))
+            }
+        }
     }
 
     /// The error for a selector that names several things. `branch` is given where it is what tells them apart.

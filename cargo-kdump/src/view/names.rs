@@ -18,3 +18,18 @@ fn demangle(name: &str, options: &DemangleOptions) -> String {
     let by_cpp = || cpp_demangle::Symbol::new(name).ok()?.demangle_with_options(options).ok();
     is_rust.then(by_rust).flatten().or_else(|| name.starts_with("_Z").then(by_cpp)?).unwrap_or_else(|| name.to_owned())
 }
+
+/// Text with the mangled names in it made short.
+pub fn within(text: &str) -> String {
+    if !text.contains("_Z") && !text.contains("_R") {
+        return text.to_owned();
+    }
+    let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let demangle = |piece: &str| {
+        let word = piece.trim_end_matches(|c| !is_name(c));
+        // PTX names a parameter after its function.
+        let name = word.rsplit_once("_param_").map_or(word, |(function, _)| function);
+        short(name) + &piece[name.len()..]
+    };
+    text.split_inclusive(|c| !is_name(c)).map(demangle).collect()
+}

@@ -27,7 +27,7 @@ pub fn is_own(tag: &Tag, symbol: &str) -> bool {
 }
 
 /// `tags` are the functions that share one tag. In unoptimized IR, `only_own` leaves out the calls that rustc inlined.
-pub fn sites<'a>(listing: &Listing<'a>, tags: &[&Tag], only_own: bool) -> Vec<Site<'a>> {
+pub fn sites<'a>(listing: &Listing<'a>, tags: &[Tag], only_own: bool) -> Vec<Site<'a>> {
     let site = |&function: &Function<'a>| {
         let mut lines = listing.lines(&function);
         let is_inside = |line: &Line<'_>, tag: &Tag| line.is_code() && line.origin.iter().any(|at| tag.covers(at));

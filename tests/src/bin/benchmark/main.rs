@@ -2,6 +2,7 @@
 
 mod measure;
 mod scale;
+mod show;
 mod stencil;
 
 use std::process::ExitCode;
@@ -10,9 +11,10 @@ fn main() -> ExitCode {
     let words: Vec<String> = std::env::args().skip(1).collect();
     match words.first().map(String::as_str) {
         Some("scale") => scale::run(&words[1..]),
+        Some("show") => show::run(),
         Some("stencil") => stencil::run(),
         _ => {
-            eprintln!("name a benchmark: scale or stencil");
+            eprintln!("name a benchmark: scale, show or stencil");
             return ExitCode::from(2);
         }
     }

@@ -13,7 +13,8 @@ pub struct Cost {
 #[expect(clippy::zombie_processes, reason = "wait4 reaps the child, and gives its peak memory")]
 pub fn measure(mut command: Command) -> Cost {
     let since = Instant::now();
-    let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    // grep stops at its first match if its output goes nowhere.
+    let child = command.stdout(tempfile::tempfile().unwrap()).stderr(Stdio::null()).spawn().unwrap();
     let mut status = 0;
     // SAFETY: a zeroed `rusage` is valid, and both pointers outlive the call.
     let usage = unsafe {

@@ -1,0 +1,183 @@
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::{Result, anyhow, bail};
+use clap::Args;
+use kdump_build::internal::{Listing, Stage, in_parallel};
+use serde_json::json;
+
+use super::{Verdict, stage_parser};
+use crate::context::Context;
+use crate::inspect::Inspector;
+use crate::inspect::versions::Version;
+use crate::select::{Choice, Entry, SELECTOR_HELP, Scope, parse_branch};
+use crate::view::difference;
+
+/// Compare units or kernels with their previous build, or with each other
+///
+/// Moved lines, and the numbers of labels and virtual registers, are no difference.
+#[derive(Args)]
+#[command(after_help = "Examples:
+  cargo kdump diff                                 Every unit against its previous build
+  cargo kdump diff softmax_f32 --stage sass        One kernel's machine code
+  cargo kdump diff 3fa09c 81d2e7                   Two ids, or any two selectors
+  cargo kdump diff gemm --archs sm_80,sm_90
+  cargo kdump diff gemm --compilers nvcc,clang
+  cargo kdump diff --markdown                      For a pull request")]
+pub struct Diff {
+    #[arg(help = SELECTOR_HELP)]
+    selector: Option<String>,
+    /// What the first became
+    #[arg(conflicts_with_all = ["archs", "compilers"])]
+    other: Option<String>,
+    /// Compare two of its architectures
+    #[arg(long, value_name = "OLD,NEW", conflicts_with_all = ["compilers", "arch"], value_parser = pair)]
+    archs: Option<[String; 2]>,
+    /// Compare its latest builds by two compilers, such as nvcc,clang or "nvcc 12,nvcc 13"
+    #[arg(long, value_name = "OLD,NEW", value_parser = pair)]
+    compilers: Option<[String; 2]>,
+    /// The stage to compare [default: ptx or asm]
+    #[arg(long, value_parser = stage_parser(|&stage| Listing::can_read(stage) && stage != Stage::MarkedAsm))]
+    stage: Option<Stage>,
+    /// Give the tables without the code
+    #[arg(long)]
+    summary: bool,
+    /// Write Markdown, short enough for a comment on a pull request
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    /// Exit with 1 if there is a difference
+    #[arg(long)]
+    exit_code: bool,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+fn pair(text: &str) -> Result<[String; 2]> {
+    match text.split(',').map(str::trim).collect::<Vec<_>>()[..] {
+        [old, new] if !old.is_empty() && !new.is_empty() => Ok([old.into(), new.into()]),
+        _ => bail!("name two, with a comma between them"),
+    }
+}
+
+impl Diff {
+    pub fn run(self, context: &Context) -> Result<Verdict> {
+        let inspector = Inspector::open(context)?;
+        let pairs = match self.selector.as_ref().zip(self.other.as_ref()) {
+            Some((old, new)) => self.named_pairs([old, new], &inspector, context)?,
+            None => self.found_pairs(&inspector, context)?,
+        };
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let compare = |pair: &[Version; 2]| inspector.compare(pair, self.stage);
+        let (comparisons, warnings): (Vec<_>, BTreeSet<_>) =
+            inspector.reader.uninterrupted(|| in_parallel(&pairs, threads, compare))?.into_iter().unzip();
+        inspector.reader.close();
+        warnings.iter().flatten().for_each(|warning| context.terminal.warning(warning));
+
+        let is_same = comparisons.iter().all(|comparison| comparison.parts.is_empty());
+        if context.global.json {
+            context.terminal.json(&json!({ "different": !is_same, "units": comparisons }))?;
+        } else {
+            let render = if self.markdown { difference::markdown } else { difference::text };
+            context.terminal.report(&render(&comparisons, !self.summary))?;
+        }
+        Ok(Verdict::good_if(is_same || !self.exit_code))
+    }
+
+    fn named_pairs(
+        &self,
+        selectors: [&String; 2],
+        inspector: &Inspector<'_>,
+        context: &Context,
+    ) -> Result<Vec<[Version; 2]>> {
+        let find = |selector: &String| -> Result<_> {
+            let entries = self.scope.entries(context, &inspector.store, Some(selector))?;
+            let choice = self.scope.require_one(&entries, selector, &context.folder)?;
+            Ok((choice.entry.clone(), kernels_of(&[choice])))
+        };
+        let [(old, old_kernels), (new, new_kernels)] = [find(selectors[0])?, find(selectors[1])?];
+        let kernels = [old_kernels.clone().or(new_kernels.clone()), new_kernels.or(old_kernels)];
+        self.by_arch([old, new], kernels)
+    }
+
+    /// The architectures that both have, or else each one's only.
+    fn by_arch(&self, entries: [Entry; 2], kernels: [Option<Vec<String>>; 2]) -> Result<Vec<[Version; 2]>> {
+        let [olds, news] = entries
+            .each_ref()
+            .map(|entry| entry.summary.archs.iter().filter(|arch| self.scope.admits_branch(arch)).collect::<Vec<_>>());
+        let mut archs: Vec<_> = olds.iter().filter(|arch| news.contains(arch)).map(|&arch| [arch, arch]).collect();
+        match (archs.is_empty(), &olds[..], &news[..]) {
+            (false, ..) => {}
+            (_, &[old], &[new]) => archs.push([old, new]),
+            _ => bail!("the two builds of `{}` have no architecture in common", entries[1].summary.name),
+        }
+        let version = |side: usize, arch: &String| Version {
+            entry: entries[side].clone(),
+            arch: arch.clone(),
+            kernels: kernels[side].clone(),
+        };
+        Ok(archs.into_iter().map(|[old, new]| [version(0, old), version(1, new)]).collect())
+    }
+
+    fn found_pairs(&self, inspector: &Inspector<'_>, context: &Context) -> Result<Vec<[Version; 2]>> {
+        let entries = self.scope.entries(context, &inspector.store, self.selector.as_deref())?;
+        let choices =
+            context.without_failed(self.scope.require(&entries, self.selector.as_deref(), &context.folder)?);
+        let (mut pairs, mut lacking, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        for choices in choices.chunk_by(|a, b| a.entry.summary.id == b.entry.summary.id) {
+            let (entry, kernels) = (choices[0].entry, kernels_of(choices));
+            let (summary, history) = (&entry.summary, inspector.history(entry)?);
+            let found = if let Some(archs) = &self.archs {
+                let with = |arch: &String| {
+                    let arch = parse_branch(arch)?;
+                    let entry = [entry].into_iter().chain(&history).find(|entry| entry.summary.archs.contains(&arch));
+                    let entry = entry.ok_or_else(|| anyhow!("`{}` has not been built for {arch}", summary.name))?;
+                    anyhow::Ok(Version { entry: entry.clone(), arch, kernels: kernels.clone() })
+                };
+                with(&archs[0]).and_then(|old| Ok(vec![[old, with(&archs[1])?]]))
+            } else if let Some(compilers) = &self.compilers {
+                let by = |name: &String| {
+                    let scope = Scope { toolchain: Some(name.clone()), ..self.scope.clone() };
+                    let namesakes = entries.iter().filter(|other| {
+                        (&other.summary.package, &other.summary.source) == (&summary.package, &summary.source)
+                    });
+                    let found =
+                        [entry].into_iter().chain(namesakes).chain(&history).find(|entry| scope.admits(&entry.summary));
+                    found.cloned().ok_or_else(|| {
+                        anyhow!("`{}` has not been built by {name}; build it with KDUMP_COMPILER={name}", summary.name)
+                    })
+                };
+                by(&compilers[0]).and_then(|old| self.by_arch([old, by(&compilers[1])?], [kernels.clone(), kernels]))
+            } else {
+                let is_current = |old: &Entry| {
+                    entries.iter().any(|other| other.build.is_some() && other.summary.id == old.summary.id)
+                };
+                let earlier = || history.iter().filter(|old| old.summary.name == summary.name && !is_current(old));
+                let alike = earlier()
+                    .find(|old| (&old.summary.compiler, &old.summary.archs) == (&summary.compiler, &summary.archs));
+                let old = alike
+                    .or(earlier().next())
+                    .ok_or_else(|| anyhow!("the cache holds no earlier build of `{}`", summary.name));
+                old.and_then(|old| self.by_arch([old.clone(), entry.clone()], [kernels.clone(), kernels]))
+            };
+            match found {
+                Ok(found) => pairs.extend(found),
+                Err(cause) => lacking.push(cause),
+            }
+        }
+        // The units of two compilers or architectures each find the other.
+        pairs
+            .retain(|pair| seen.insert(pair.each_ref().map(|side| (side.entry.summary.id.clone(), side.arch.clone()))));
+        if pairs.is_empty() {
+            return Err(lacking.into_iter().next().unwrap_or_else(|| anyhow!("there is nothing to compare")));
+        }
+        lacking
+            .iter()
+            .filter(|_| self.selector.is_some() || context.terminal.verbose)
+            .for_each(|cause| context.terminal.note(&cause.to_string()));
+        Ok(pairs)
+    }
+}
+
+/// `None` for all of a unit.
+fn kernels_of(choices: &[Choice<'_>]) -> Option<Vec<String>> {
+    choices[0].part().map(|_| choices.iter().flat_map(Choice::kernels).map(|kernel| kernel.name.clone()).collect())
+}

@@ -1,0 +1,208 @@
+//! A unit's earlier builds, and what differs between two.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Result, bail};
+use kdump_build::internal::{Listing, OPENCL_BODY, Stage, Unit, lineage, units_of};
+use kdump_cache::Kind;
+
+use super::figures::Figures;
+use super::{Inspector, machine_code};
+use crate::compare::{Normal, Normalizer, changes};
+use crate::select::Entry;
+use crate::summary::Summary;
+use crate::view::difference::{Comparison, Part, Side};
+use crate::view::names;
+
+/// The name under which the data outside all functions is compared.
+const DATA: &str = "(variables and constants)";
+
+/// One side of a comparison.
+pub struct Version {
+    pub entry: Entry,
+    pub arch: String,
+    /// `None` for all.
+    pub kernels: Option<Vec<String>>,
+}
+
+struct Prepared {
+    name: String,
+    kind: &'static str,
+    code: Vec<Normal>,
+    figures: Option<Figures>,
+}
+
+impl Inspector<'_> {
+    /// The other builds of a unit's source that compiled: this checkout's before others', and the latest first.
+    pub fn history(&self, entry: &Entry) -> Result<Vec<Entry>> {
+        let unit = self.load(entry)?;
+        let used: HashMap<_, _> =
+            self.store.index(units_of(&unit.roots.package)).members(Kind::Unit).into_iter().collect();
+        let mut ids = self.store.index(lineage(&unit.package, &unit.source)).members(Kind::Unit);
+        ids.sort_by_key(|(id, _)| std::cmp::Reverse(used.get(id)));
+        // What was built after it is no earlier build.
+        let is_earlier =
+            |id: &kdump_cache::Hash| *id != unit.id && (entry.build.is_some() || used.get(id) <= used.get(&unit.id));
+        let units = ids
+            .iter()
+            .map(|(id, _)| id)
+            .filter(|id| is_earlier(id))
+            .take(100)
+            .filter_map(|&id| Unit::load(&self.store, id));
+        Ok(units
+            .filter(|old| old.failure.is_none())
+            .map(|old| Entry { summary: Summary::of(&old), build: None })
+            .collect())
+    }
+
+    /// Also gives a warning if there are no figures.
+    pub fn compare(&self, [old, new]: &[Version; 2], stage: Option<Stage>) -> Result<(Comparison, Option<String>)> {
+        let stage = stage.unwrap_or(self.branch(&new.entry, &new.arch)?.final_stage());
+        let ((mut olds, old_warning), (mut news, warning)) = (self.prepare(old, stage)?, self.prepare(new, stage)?);
+        if old_warning.is_some() != warning.is_some() {
+            olds.iter_mut().chain(&mut news).for_each(|part| part.figures = None);
+        }
+        let renamed =
+            old.kernels.as_ref().zip(new.kernels.as_ref()).filter(|(old, new)| old.len() == 1 && new.len() == 1);
+        let old_name =
+            |name: &String| renamed.filter(|(_, new)| new[0] == *name).map_or(name, |(old, _)| &old[0]).clone();
+
+        let side = |Version { entry: Entry { summary, .. }, arch, .. }: &Version| Side {
+            id: summary.id.clone(),
+            unit: summary.name.clone(),
+            arch: arch.clone(),
+            compiler: summary.toolchain(),
+        };
+        let package = new.entry.summary.package.clone();
+        let mut comparison = Comparison {
+            package,
+            stage: stage.name(),
+            old: side(old),
+            new: side(new),
+            unchanged: 0,
+            parts: Vec::new(),
+        };
+        let mut by_name: HashMap<_, _> = olds.iter().map(|part| (part.name.clone(), part)).collect();
+        let mut pairs: Vec<_> = news.iter().map(|new| (by_name.remove(&old_name(&new.name)), Some(new))).collect();
+        pairs.extend(olds.iter().filter(|old| by_name.contains_key(&old.name)).map(|old| (Some(old), None)));
+        for (old, new) in pairs {
+            let Some(Prepared { name, kind, .. }) = new.or(old) else { continue };
+            let changes = old.zip(new).map(|(old, new)| changes(&old.code, &new.code));
+            let status = if changes.is_some() {
+                "changed"
+            } else if new.is_some() {
+                "added"
+            } else {
+                "removed"
+            };
+            let [old, new] = [old, new].map(|side| side.and_then(|part| part.figures));
+            if changes.as_ref().is_some_and(Vec::is_empty) && old == new {
+                comparison.unchanged += usize::from(*kind == "kernel");
+            } else {
+                comparison.parts.push(Part {
+                    name: name.clone(),
+                    demangled: names::short(name),
+                    kind,
+                    status,
+                    old,
+                    new,
+                    changes: changes.unwrap_or_default(),
+                });
+            }
+        }
+        Ok((comparison, warning.or(old_warning)))
+    }
+
+    fn prepare(&self, version: &Version, stage: Stage) -> Result<(Vec<Prepared>, Option<String>)> {
+        let mut branch = self.branch(&version.entry, &version.arch)?;
+        let all = version.entry.summary.kernels.iter().filter(|kernel| kernel.archs.contains(&version.arch));
+        let kernels: Vec<_> = all
+            .map(|kernel| &kernel.name)
+            .filter(|name| version.kernels.as_ref().is_none_or(|chosen| chosen.contains(name)))
+            .map(String::as_str)
+            .collect();
+        let text = branch.text(stage)?;
+        let Some(listing) = Listing::read(&text, stage) else { bail!("the `{stage}` stage cannot be compared") };
+        let (normalizer, mut parts) = (Normalizer::new(&text, stage), Vec::new());
+        for &name in &kernels {
+            let lines = listing.kernel_lines(name);
+            if lines.iter().all(|line| line.instruction().is_none()) {
+                bail!(
+                    "kdump does not recognize the kernel {name} in the `{stage}` stage of `{}`, and so cannot compare it",
+                    branch.unit.name
+                );
+            }
+            parts.push(Prepared {
+                name: name.to_owned(),
+                kind: "kernel",
+                code: normalizer.function(&lines, name)?,
+                figures: None,
+            });
+        }
+        let (measured, warning) = branch.measure_anyhow(&kernels)?;
+        parts.iter_mut().zip(measured).for_each(|(part, measured)| part.figures = Some(measured.figures));
+
+        // Chosen kernels bring what they use along.
+        let words = |part: &Prepared| -> Vec<String> {
+            part.code
+                .iter()
+                .flat_map(|line| line.text.split(|c: char| !c.is_alphanumeric() && !"_$.".contains(c)))
+                .map(str::to_owned)
+                .collect()
+        };
+        let mut used: HashSet<String> = parts.iter().filter(|_| version.kernels.is_some()).flat_map(words).collect();
+        let is_kernel = |name: &str| {
+            version.entry.summary.kernels.iter().any(|kernel| kernel.name == name.trim_start_matches(OPENCL_BODY))
+        };
+        let mut others: Vec<_> = listing.functions.iter().filter(|function| !is_kernel(function.name)).collect();
+        while let Some(position) =
+            others.iter().position(|other| version.kernels.is_none() || used.contains(other.name))
+        {
+            let other = others.remove(position);
+            let code = normalizer.function(&listing.lines(other), other.name)?;
+            parts.push(Prepared { name: other.name.to_owned(), kind: "function", code, figures: None });
+            used.extend(parts.last().filter(|_| version.kernels.is_some()).map(words).unwrap_or_default());
+        }
+        let mut data = if stage == Stage::Sass {
+            constant_banks(&branch.bytes(Stage::Cubin)?, &kernels)
+        } else {
+            normalizer.data(&text, &listing)
+        };
+        if version.kernels.is_some() && stage != Stage::Sass && stage != Stage::Asm {
+            let is_used =
+                |word: &str| used.contains(word) && word.starts_with(|c: char| c.is_alphabetic() || "_$".contains(c));
+            data.retain(|line| {
+                line.text
+                    .split(['=', '['])
+                    .next()
+                    .and_then(|head| head.split([' ', '@', ';']).rfind(|word| !word.is_empty()))
+                    .is_some_and(is_used)
+            });
+        }
+        parts.push(Prepared { name: DATA.to_owned(), kind: "data", code: data, figures: None });
+        Ok((parts, warning))
+    }
+}
+
+/// The data that SASS refers to and its listing lacks, such as the constants that no instruction has room for.
+fn constant_banks(cubin: &[u8], kernels: &[&str]) -> Vec<Normal> {
+    let is_wanted = |name: &str| match name.strip_prefix(".nv.constant").map(|rest| rest.split_once('.')) {
+        Some(Some((bank, kernel))) => bank != "0" && kernels.contains(&kernel),
+        Some(None) => true,
+        None => name == ".nv.global.init",
+    };
+    let mut lines = Vec::new();
+    for (name, content) in
+        machine_code::sections(cubin).unwrap_or_default().into_iter().filter(|(name, _)| is_wanted(name))
+    {
+        for (row, bytes) in content.chunks(16).enumerate() {
+            let words: String = bytes
+                .chunks(4)
+                .map(|word| word.iter().rev().fold(" ".to_owned(), |hex, byte| hex + &format!("{byte:02x}")))
+                .collect();
+            let text = format!("{name}+{:#x}:{words}", row * 16);
+            lines.push(Normal { shape: text.clone(), text, ..Normal::default() });
+        }
+    }
+    lines
+}

@@ -1,0 +1,82 @@
+//! `check`.
+
+use kdump_tests::{Project, Route};
+
+const SOURCE: &str = include_str!("../kernels/spill.cu");
+
+fn with_budget<'a>(project: &'a Project, budget: &str) -> &'a Project {
+    let table =
+        if budget.is_empty() { String::new() } else { format!("[[package.metadata.kdump.budget]]\n{budget}\n") };
+    project.write("Cargo.toml", format!("[package]\nname = \"demo\"\nedition = \"2024\"\n{table}"))
+}
+
+fn project() -> Project {
+    let project = Project::new(Route::Nvcc);
+    with_budget(&project, "").write("src/lib.rs", "").write("k/a.cu", SOURCE).kdump("compile k --out o").succeeds();
+    project
+}
+
+#[test]
+fn a_budget_names_kernel_figure_limit_and_line() {
+    let project = project();
+    project.kdump("check").exits(1).says("nothing to check against");
+    with_budget(&project, "kernel = \"*\"\nmax-registers = 32\nmax-shared-bytes = 400")
+        .kdump("check")
+        .succeeds()
+        .says("2 kernels against 1 budget: all within");
+
+    let ran = with_budget(
+        &project,
+        "kernel = \"*\"\narch = \"8.0\"\nmax-registers = 31\nmax-spill-bytes = 0\nmax-shared-bytes = 399",
+    )
+    .kdump("check")
+    .exits(1);
+    let ran = ran.says("k/a.cu:12: heavy (a, sm_80) has 32 registers, but the budget for `*` allows 31\n");
+    ran.says("k/a.cu:24: heavy (a, sm_80) has ").says(" spill bytes, but").says("400 shared bytes").omits("light");
+    assert_eq!(project.kdump("check --json").exits(1).json()["excesses"][2]["limit"], 399);
+    project.kdump("check light").succeeds();
+
+    for (budget, message) in [
+        ("kernel = \"*\"\nmax-regs = 1", "unknown field `max-regs`, expected one of `kernel`"),
+        ("kernel = \"haevy\"\nmax-registers = 1", "`haevy` matches no kernel"),
+        ("kernel = \"*\"\narch = \"90\"\nmax-registers = 1", "matches no kernel for sm_90"),
+        ("kernel = \"*\"", "sets no limit"),
+        ("kernel = \"[\"\nmax-registers = 1", "is not a pattern"),
+        ("kernel = \"*\"\nmax-registers = -1", "invalid value"),
+        ("kernel = \"*\"\nmax-registers = 64\n[package.metadata.kdump.budgets]", "unknown field `budgets`"),
+    ] {
+        with_budget(&project, budget).kdump("check").exits(1).says(message);
+    }
+    with_budget(&project, "kernel = \"*\"\nmax-registers = 99")
+        .write("k/b.cu", "broken")
+        .kdump("compile k --out o")
+        .exits(1);
+    project.kdump("check").exits(1).says("`b` did not compile");
+}
+
+#[test]
+fn a_baseline_catches_what_grew() {
+    let project = project();
+    project.kdump("check --save base.json").succeeds();
+    assert_eq!(project.read("base.json").lines().count(), 4);
+    project.write("base.json", format!("\u{feff}{}", project.read("base.json").replace('\n', "\r\n")));
+    project.kdump("check --baseline base.json").succeeds().omits("note");
+
+    let grown = SOURCE.replace("*= 3.3;", "= a[1] / a[2];").replace("tile[100]", "tile[99]")
+        + &kdump_tests::kernel("fresh", "1");
+    project.write("k/a.cu", grown).kdump("compile k --out o").succeeds();
+    let ran = project
+        .kdump("check --baseline base.json")
+        .exits(1)
+        .says("k/a.cu:35: light (a, sm_80) has ")
+        .says(" registers, but the baseline has ");
+    ran.says(" instructions, but").says("1 kernel that the baseline lacks").says("1 kernel better").omits("heavy");
+    project.kdump("check --baseline base.json --tolerance 5000").exits(1).omits("instructions");
+
+    for (text, message) in
+        [("{\"format\":2}", "update kdump"), ("[", "EOF"), ("{\"format\":1,\"kernels\":[]}", "none of these kernels")]
+    {
+        project.write("bad.json", text).kdump("check --baseline bad.json").exits(1).says(message);
+    }
+    project.kdump("check --baseline absent.json").exits(1).says("cannot read the baseline absent.json");
+}
