@@ -24,7 +24,7 @@ struct Table {
 pub struct Budget {
     kernel: String,
     unit: Option<String>,
-    arch: Option<String>,
+    pub arch: Option<String>,
     max_registers: Option<u64>,
     max_spill_bytes: Option<u64>,
     max_stack_bytes: Option<u64>,

@@ -34,7 +34,12 @@ fn a_budget_names_kernel_figure_limit_and_line() {
     let ran = ran.says("k/a.cu:12: heavy (a, sm_80) has 32 registers, but the budget for `*` allows 31\n");
     ran.says("k/a.cu:24: heavy (a, sm_80) has ").says(" spill bytes, but").says("400 shared bytes").omits("light");
     assert_eq!(project.kdump("check --json").exits(1).json()["excesses"][2]["limit"], 399);
-    project.kdump("check light").succeeds();
+    project.kdump("check light").succeeds().omits("warning");
+    project
+        .write("k/a.cu", SOURCE.replace("3.3", "3.4"))
+        .kdump("check light")
+        .succeeds()
+        .says("`a` has changed since it was built");
 
     for (budget, message) in [
         ("kernel = \"*\"\nmax-regs = 1", "unknown field `max-regs`, expected one of `kernel`"),
@@ -71,6 +76,7 @@ fn a_baseline_catches_what_grew() {
         .says("k/a.cu:35: light (a, sm_80) has ")
         .says(" registers, but the baseline has ");
     ran.says(" instructions, but").says("1 kernel that the baseline lacks").says("1 kernel better").omits("heavy");
+    project.kdump("check --baseline base.json --save base.json").exits(1).omits("Saved");
     project.kdump("check --baseline base.json --tolerance 5000").exits(1).omits("instructions");
 
     for (text, message) in

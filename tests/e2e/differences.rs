@@ -52,9 +52,7 @@ fn only_real_changes_show(route: Route) {
     assert!(row.matches(" -> ").count() >= 2 && shown.stdout.find("changed") < shown.stdout.find("@@"), "{row}");
 
     // Neither of these constants is in any instruction of the SASS.
-    for (table, wide, ptx, sass) in
-        [("1, 77", "3.3", "77", "0000004d"), ("1, 2", "3.4", "0d400B333333333333", "400b3333")]
-    {
+    for (table, wide, ptx, sass) in [("1, 77", "3.3", "77", "77"), ("1, 2", "3.4", "0d400B333333333333", "400b3333")] {
         build(source(&first, table, wide));
         let latest = project.listed("", "id").remove(0);
         project.kdump(&format!("diff {original} {latest} --exit-code")).exits(1).says(ptx);
@@ -111,4 +109,52 @@ fn output_that_is_not_recognized_is_an_error() {
         .says("does not recognize this line of the `ptx` stage")
         .says("<what>")
         .omits("no difference");
+}
+
+#[test]
+fn what_a_kernel_reaches_through_data_counts_and_numbered_constants_do_not() {
+    let project = Project::new(Route::Nvcc);
+    let build = |lead: &str, number: u32, target: &str| {
+        let text = format!(
+            "#include <cstdio>\n{lead}__device__ int A = 1, B = 1, *P = &{target};\n__device__ int f(int x) {{ return x + {number}; }}\n\
+             __device__ int (*table[1])(int) = {{f}};\nextern \"C\" __global__ void indirect(int *a) {{ *a = table[*a](*P); }}\n\
+             extern \"C\" __global__ void talk(int x) {{ asm volatile(\"/* a */ add.s32 %0, %0, 1; /* b */\" : \"+r\"(x)); printf(\"%d\", x); }}\n"
+        );
+        project.write("k/a.cu", text).kdump("compile k --out o").succeeds();
+    };
+    build("", 7001, "A");
+    build("extern \"C\" __global__ void first() { printf(\"hello\"); }\n", 7002, "A");
+    project.kdump("diff indirect --exit-code").exits(1).says("7002");
+    project.kdump("diff talk --exit-code").succeeds();
+    build("", 7002, "A");
+    build("", 7002, "B");
+    project.kdump("diff --stage sass --exit-code").exits(1).says("generic(B)");
+    project.write("k/b.cu", "broken").kdump("compile k --out o").exits(1);
+    project.kdump("diff --exit-code").exits(1).says("`b` did not compile");
+}
+
+#[test]
+fn a_host_s_jump_tables_count_and_its_label_numbers_do_not() {
+    for compiler in ["clang", "cc"] {
+        let project = Project::new(Route::Bare);
+        let build = |lead: &str, cases: &str| {
+            let text = format!(
+                "void f(int);\n{lead}float scale(float x) {{ return x * 3.3f; }}\n\
+                 void pick(int n) {{ switch (n) {{ case 0: f(0); {cases} case 2: f(3); case 3: f(4); case 4: f(5); case 5: f(6); }} }}\n\
+                 void spin(int n) {{ __asm__ volatile(\"1: dec %0\\n\\tjnz 1b\" : \"+r\"(n)); }}\n"
+            );
+            project.write("a.c", text).kdump(&format!("compile a.c --out o --compiler {compiler}")).succeeds();
+        };
+        build("", "case 1: f(1); f(2);");
+        build("float first(float x) { return x * 7.7f; }\n", "case 1: f(1); f(2);");
+        project.kdump("diff").says("1 of 4 kernels differs");
+        build("float first(float x) { return x * 7.7f; }\n", "f(1); case 1: f(2);");
+        project.kdump("diff pick --exit-code").exits(1);
+        let blocks = project.kdump("graph pick --json").json()["blocks"].take();
+        assert!(
+            blocks.as_array().unwrap().iter().any(|block| block["successors"].as_array().unwrap().len() == 6),
+            "{blocks}"
+        );
+        assert_eq!(project.kdump("graph spin --json").json()["loops"].as_array().unwrap().len(), 1);
+    }
 }

@@ -101,3 +101,11 @@ fn the_host_and_a_missing_toolkit_give_what_there_is() {
     project.kdump("compile g.cu --out o").succeeds();
     project.kdump("stats g").succeeds().says("the instructions are those of the PTX").says("INSTR").omits("REGS");
 }
+
+#[test]
+fn a_recursive_function_s_frame_counts() {
+    let project = Project::new(Route::Nvcc);
+    let text = "__device__ int deep(int n) { volatile int a[64]; a[n] = n; return n ? deep(n - 1) + a[1] : 0; }\n";
+    project.write("a.cu", text.to_owned() + &kdump_tests::kernel("k", "deep(*out)")).compile("a.cu");
+    assert!(project.kdump("stats k --json").json()["kernels"][0]["stack"].as_u64() >= Some(256));
+}

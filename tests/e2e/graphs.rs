@@ -49,3 +49,13 @@ fn blocks_have_their_lines_and_loops_are_marked(route: Route) {
     assert_eq!(svg.matches(">loop</text>").count(), 2);
     project.with("PATH", "/nowhere").kdump("graph nest --svg").exits(1).says("apt install graphviz");
 }
+
+#[test]
+fn inline_assembly_s_own_loops_are_found() {
+    let project = Project::new(Route::Nvcc);
+    let wait = "asm volatile(\"{\\n.reg .pred p;\\nWAIT:\\nsub.s32 %0, %0, 1;\\nsetp.eq.s32 p, %0, 0;\\n@p bra DONE;\\nbra WAIT;\\nDONE:\\n}\" : \"+r\"(x));";
+    let short =
+        "asm volatile(\"{ .reg .pred p; L: sub.s32 %0, %0, 1; setp.gt.s32 p, %0, 0; @p bra L; }\" : \"+r\"(x));";
+    project.write("a.cu", format!("extern \"C\" __global__ void k(int x) {{ {wait} {wait} {short} }}")).compile("a.cu");
+    assert_eq!(project.kdump("graph k --json").json()["loops"].as_array().unwrap().len(), 3);
+}

@@ -1,6 +1,6 @@
 //! Assembly for x86-64 and AArch64 in ELF's notation, as gcc and llc write it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Files, Function, Instruction, Kind, Line, Origin, Position, numbered, origin};
 use crate::parse::asm::file;
@@ -8,6 +8,16 @@ use crate::parse::ptx::{inlined_calls, operands};
 
 pub fn files(text: &str) -> Files<'_> {
     text.lines().filter_map(file).map(|(number, name)| (number, name.into())).collect()
+}
+
+/// The labels in each table, by the table's own. llc writes them after their function.
+pub type JumpTables<'a> = HashMap<&'a str, Vec<&'a str>>;
+
+pub fn jump_tables(text: &str) -> JumpTables<'_> {
+    let entries = text.lines().filter_map(|line| operands(line, ".long")?.split_once('-'));
+    let mut tables = JumpTables::new();
+    entries.for_each(|(label, table)| tables.entry(table).or_default().push(label));
+    tables
 }
 
 pub fn functions(text: &str) -> Vec<Function<'_>> {
@@ -31,7 +41,8 @@ pub fn functions(text: &str) -> Vec<Function<'_>> {
     functions
 }
 
-pub fn lines<'a>(text: &'a str, files: &Files<'a>) -> Vec<Line<'a>> {
+pub fn lines<'a>(text: &'a str, files: &Files<'a>, tables: &JumpTables<'a>) -> Vec<Line<'a>> {
+    let mut table: &[&str] = &[];
     let (mut lines, mut current) = (Vec::new(), Origin::default());
     for line in text.lines() {
         // AArch64 writes `#` before a number, with no space after it.
@@ -54,14 +65,19 @@ pub fn lines<'a>(text: &'a str, files: &Files<'a>) -> Vec<Line<'a>> {
         } else if code.starts_with('.') {
             Kind::Directive
         } else {
-            instruction(code, text).map_or(Kind::Unknown, Kind::Instruction)
+            // The table's address is loaded before the jump.
+            let named = code.split([' ', '\t', '(', '[', ']']).find_map(|word| tables.get(word));
+            table = named.map_or(table, Vec::as_slice);
+            instruction(code, table).map_or(Kind::Unknown, Kind::Instruction)
         };
         lines.push(Line { text: line, kind, origin: current.clone() });
     }
     lines
 }
 
-fn instruction<'a>(code: &'a str, function: &'a str) -> Option<Instruction<'a>> {
+fn instruction<'a>(code: &'a str, table: &[&'a str]) -> Option<Instruction<'a>> {
+    let labelled = code.split_once(':').filter(|(label, _)| !label.contains([' ', '\t']));
+    let (label, code) = labelled.map_or((None, code), |(label, rest)| (Some(label), rest));
     let mut words = code.split([' ', '\t', ',', ';']).filter(|word| !word.is_empty());
     let opcode = words.find(|word| !["lock", "notrack", "rep"].contains(word) && !word.starts_with('{'))?;
     if !opcode.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte)) {
@@ -72,14 +88,15 @@ fn instruction<'a>(code: &'a str, function: &'a str) -> Option<Instruction<'a>> 
         || ["beq", "bne", "blt", "ble", "bgt", "bge", "bhi", "bls", "bcc", "bcs", "bmi", "bpl"].contains(&opcode);
     let targets = match words.next_back() {
         Some(label) if (always_jumps || may_jump) && label.starts_with(".L") => vec![label],
-        // gcc writes a function's jump tables inside it.
-        Some(operand) if always_jumps && operand.starts_with('*') => {
-            let entries = function.lines().filter_map(|line| operands(line, ".long")?.split('-').next());
-            entries.filter(|label| label.starts_with(".L")).collect()
+        // Inline assembly numbers its labels, and says in which direction to look.
+        Some(label) if may_jump && label.starts_with(|c: char| c.is_ascii_digit()) => {
+            vec![label.trim_end_matches(['b', 'f'])]
         }
+        Some(operand) if always_jumps && operand.starts_with("*%") => table.to_vec(),
         _ => Vec::new(),
     };
     Some(Instruction {
+        label,
         opcode,
         targets,
         falls_through: !always_jumps && !["ret", "retq", "ud2", "brk"].contains(&opcode),

@@ -48,12 +48,13 @@ impl<'a> Flow<'a> {
 fn blocks<'a>(lines: &[Line<'a>]) -> Vec<Block<'a>> {
     let used: HashSet<&str> =
         lines.iter().filter_map(Line::instruction).flat_map(|jump| jump.targets.clone()).collect();
-    let (mut blocks, mut by_label) = (Vec::<Block<'_>>::new(), HashMap::new());
+    let (mut blocks, mut by_label) = (Vec::<Block<'_>>::new(), HashMap::<_, Vec<_>>::new());
     // The last instruction of each block, and whether the newest block may take more.
     let (mut ends, mut is_open) = (Vec::new(), false);
     for (position, line) in lines.iter().enumerate() {
         let label =
-            if let Kind::Label(label) = line.kind { Some(label).filter(|label| used.contains(label)) } else { None };
+            if let Kind::Label(label) = line.kind { Some(label) } else { line.instruction().and_then(|own| own.label) };
+        let label = label.filter(|label| used.contains(label));
         let is_empty = is_open && ends.last() == Some(&None);
         if (label.is_some() && !is_empty) || (line.instruction().is_some() && !is_open) {
             blocks.push(Block { label, lines: position..position, successors: Vec::new() });
@@ -67,11 +68,19 @@ fn blocks<'a>(lines: &[Line<'a>]) -> Vec<Block<'a>> {
         if let Some(instruction) = line.instruction() {
             (*end, is_open) = (Some(instruction), instruction.falls_through && instruction.targets.is_empty());
         }
-        by_label.extend(label.map(|label| (label, ends.len() - 1)));
+        label.into_iter().for_each(|label| by_label.entry(label).or_default().push(ends.len() - 1));
     }
     let count = blocks.len();
     for (index, (block, end)) in blocks.iter_mut().zip(ends).enumerate() {
-        let jumps = end.iter().flat_map(|end| &end.targets).filter_map(|label| by_label.get(label).copied());
+        // Each copy of inline assembly has its own labels of the same names.
+        let nearest = |label| {
+            by_label
+                .get(label)?
+                .iter()
+                .copied()
+                .min_by_key(|&at: &usize| if at > index { 2 * (at - index) - 1 } else { 2 * (index - at) })
+        };
+        let jumps = end.iter().flat_map(|end| &end.targets).filter_map(nearest);
         let next = Some(index + 1).filter(|&next| next < count && end.is_none_or(|end| end.falls_through));
         block.successors = jumps.chain(next).collect::<BTreeSet<_>>().into_iter().collect();
     }

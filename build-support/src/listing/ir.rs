@@ -36,6 +36,7 @@ pub fn lines<'a>(text: &'a str, metadata: &Metadata<'a>) -> Vec<Line<'a>> {
                 let opcode = operation.split([' ', ',']).find(|word| !word.ends_with("tail")).unwrap_or_default();
                 last = lines.len();
                 Kind::Instruction(Instruction {
+                    label: None,
                     opcode,
                     targets: labels().collect(),
                     falls_through: !TERMINATORS.contains(&opcode),

@@ -92,6 +92,8 @@ pub struct Function<'a> {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instruction<'a> {
+    /// Inline assembly may put one on the same line.
+    pub label: Option<&'a str>,
     pub opcode: &'a str,
     /// The labels that it may jump to.
     pub targets: Vec<&'a str>,
@@ -138,7 +140,7 @@ enum Tables<'a> {
     Ir(Metadata<'a>),
     Ptx(Files<'a>),
     Sass,
-    Asm(Files<'a>),
+    Asm(Files<'a>, asm::JumpTables<'a>),
 }
 
 /// A stage's functions. Their lines are read only when they are asked for.
@@ -160,7 +162,9 @@ impl<'a> Listing<'a> {
                 (functions, Tables::Ptx(files))
             }
             Stage::Sass => (sass::functions(text), Tables::Sass),
-            Stage::Asm | Stage::MarkedAsm => (asm::functions(text), Tables::Asm(asm::files(text))),
+            Stage::Asm | Stage::MarkedAsm => {
+                (asm::functions(text), Tables::Asm(asm::files(text), asm::jump_tables(text)))
+            }
             _ => return None,
         };
         Some(Self { functions, tables })
@@ -198,7 +202,7 @@ impl<'a> Listing<'a> {
             Tables::Ir(metadata) => ir::lines(function.text, metadata),
             Tables::Ptx(files) => ptx::lines(function.text, files),
             Tables::Sass => sass::lines(function.text),
-            Tables::Asm(files) => asm::lines(function.text, files),
+            Tables::Asm(files, tables) => asm::lines(function.text, files, tables),
         }
     }
 }

@@ -33,7 +33,14 @@ pub fn outline(text: &str) -> (Vec<Function<'_>>, Files<'_>) {
 }
 
 fn code_of(line: &str) -> &str {
-    line.split("//").next().unwrap_or_default().trim_ascii()
+    let mut code = line.split("//").next().unwrap_or_default().trim_ascii();
+    while let Some((_, rest)) = code.strip_prefix("/*").and_then(|rest| rest.split_once("*/")) {
+        code = rest.trim_ascii();
+    }
+    while let Some((rest, _)) = code.strip_suffix("*/").and_then(|rest| rest.rsplit_once("/*")) {
+        code = rest.trim_ascii();
+    }
+    code
 }
 
 pub fn lines<'a>(text: &'a str, files: &Files<'a>) -> Vec<Line<'a>> {
@@ -93,20 +100,19 @@ fn is_name(word: &str) -> bool {
     !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_$%".contains(&byte))
 }
 
-/// Inline assembly may put several statements on a line. The first instruction stands for them.
+/// Inline assembly may put several statements on a line. A jump stands for them, or else the first instruction.
 fn classify<'a>(code: &'a str, function: &'a str) -> Kind<'a> {
-    if let Some(label) = code.strip_suffix(':').filter(|label| is_name(label.trim_end())) {
-        return Kind::Label(label.trim_end());
-    }
-    let statements = code.split(';').map(|statement| {
-        let statement = statement.trim_start_matches(['{', '}', ' ', '\t']);
+    let (mut label, mut chosen) = (None, None);
+    for statement in code.split(';').map(|statement| statement.trim_start_matches(['{', '}', ' ', '\t'])) {
         let labelled =
-            statement.split_once(':').filter(|(label, rest)| is_name(label.trim_end()) && !rest.starts_with(':'));
-        labelled.map_or(statement, |(_, rest)| rest.trim_start())
-    });
-    let Some(statement) = { statements }.find(|statement| !statement.is_empty() && !statement.starts_with('.')) else {
-        return Kind::Directive;
-    };
+            statement.split_once(':').filter(|(name, rest)| is_name(name.trim_end()) && !rest.starts_with(':'));
+        let statement = labelled.map_or(statement, |(_, rest)| rest.trim_start());
+        label = label.or(labelled.filter(|_| !statement.starts_with('.')).map(|(name, _)| name.trim_end()));
+        if !statement.is_empty() && !statement.starts_with('.') && (chosen.is_none() || statement.contains("bra")) {
+            chosen = Some(statement);
+        }
+    }
+    let Some(statement) = chosen else { return label.map_or(Kind::Directive, Kind::Label) };
     let mut words = statement.split([' ', '\t', ',', '(']).filter(|word| !word.is_empty());
     let is_guarded = statement.starts_with('@');
     let is_opcode = |word: &&str| {
@@ -120,7 +126,7 @@ fn classify<'a>(code: &'a str, function: &'a str) -> Kind<'a> {
         Some("ret" | "exit" | "trap") => (Vec::new(), true),
         _ => (Vec::new(), false),
     };
-    Kind::Instruction(Instruction { opcode, targets, falls_through: is_guarded || !leaves })
+    Kind::Instruction(Instruction { label, opcode, targets, falls_through: is_guarded || !leaves })
 }
 
 fn jump_table<'a>(name: &str, function: &'a str) -> Option<Vec<&'a str>> {

@@ -49,7 +49,8 @@ pub fn lines(text: &str) -> Vec<Line<'_>> {
         } else {
             Kind::Unknown
         };
-        lines.push(Line { text: line, kind, origin: current.clone() });
+        let is_padding = code.ends_with(" NOP;");
+        lines.push(Line { text: line, kind, origin: if is_padding { Origin::default() } else { current.clone() } });
     }
     lines
 }
@@ -75,5 +76,5 @@ fn instruction(statement: &str) -> Option<Instruction<'_>> {
         "EXIT" | "RET" | "KILL" => (Vec::new(), true),
         _ => (Vec::new(), false),
     };
-    Some(Instruction { opcode, targets, falls_through: is_guarded || !leaves })
+    Some(Instruction { label: None, opcode, targets, falls_through: is_guarded || !leaves })
 }

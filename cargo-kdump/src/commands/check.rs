@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
@@ -9,7 +10,8 @@ use super::Verdict;
 use crate::budget::{Baseline, Budget, Drift, Excess};
 use crate::context::Context;
 use crate::inspect::Inspector;
-use crate::select::{SELECTOR_HELP, Scope};
+use crate::select::{Choice, SELECTOR_HELP, Scope};
+use crate::staleness::{State, examine};
 use crate::view::code::{HEADING, paint};
 use crate::view::format::count;
 use crate::workspace::Workspace;
@@ -78,21 +80,23 @@ impl Check {
         let entries = self.scope.entries(context, &inspector.store, selector)?;
         let choices = self.scope.require(&entries, selector, &context.folder)?;
         let kernels = inspector.each_branch(&choices, &self.scope, |branch, names| branch.measure(names))?.concat();
+        warn_if_stale(&choices, &inspector, context);
         inspector.reader.close();
 
-        let (mut excesses, is_narrowed) =
-            (Vec::new(), selector.is_some() || self.scope.arch.is_some() || self.scope.toolchain.is_some());
+        let (mut excesses, is_narrowed) = (Vec::new(), selector.is_some() || self.scope.toolchain.is_some());
         for budget in &budgets {
             let is_built = |package: &String| entries.iter().any(|entry| entry.summary.package == *package);
             let is_left_out = !self.scope.package.is_empty() && !budget.package.as_ref().is_some_and(is_built);
-            excesses.extend(budget.excesses(&kernels, is_narrowed || is_left_out)?);
+            let is_for_another = budget.arch.as_ref().is_some_and(|arch| !self.scope.admits_branch(arch));
+            excesses.extend(budget.excesses(&kernels, is_narrowed || is_left_out || is_for_another)?);
         }
         let (regressions, drift) = baseline.map(|baseline| baseline.regressions(&kernels, self.tolerance)).unzip();
         if drift.as_ref().is_some_and(|drift| drift.compared == 0) {
             bail!("the baseline has none of these kernels for these architectures; write it again with --save");
         }
         excesses.extend(regressions.into_iter().flatten());
-        if let Some(file) = &self.save {
+        // A regression must not become the new baseline by being checked.
+        if let Some(file) = self.save.as_ref().filter(|_| self.baseline.is_none() || excesses.is_empty()) {
             write_if_changed(&context.folder.join(file), Baseline::of(&kernels).write()?.as_bytes())?;
             context
                 .terminal
@@ -122,6 +126,17 @@ impl Check {
                 .status("Checked", &format!("{} against {against}: {verdict}", count(kernels.len(), "kernel")));
         }
         Ok(Verdict::good_if(excesses.is_empty()))
+    }
+}
+
+fn warn_if_stale(choices: &[Choice<'_>], inspector: &Inspector<'_>, context: &Context) {
+    let builds: HashMap<_, _> =
+        choices.iter().filter_map(|choice| choice.entry.build.as_ref()).map(|(build, _)| (build.id(), build)).collect();
+    let findings = builds.values().flat_map(|build| examine(build, context, &inspector.store));
+    for finding in findings.filter(|finding| finding.state == State::Stale) {
+        context
+            .terminal
+            .warning(&format!("`{}` has changed since it was built; these are the old figures", finding.name));
     }
 }
 

@@ -119,8 +119,11 @@ impl Diff {
 
     fn found_pairs(&self, inspector: &Inspector<'_>, context: &Context) -> Result<Vec<[Version; 2]>> {
         let entries = self.scope.entries(context, &inspector.store, self.selector.as_deref())?;
-        let choices =
-            context.without_failed(self.scope.require(&entries, self.selector.as_deref(), &context.folder)?);
+        let choices = self.scope.require(&entries, self.selector.as_deref(), &context.folder)?;
+        if let Some(failed) = choices.iter().find(|choice| self.exit_code && choice.entry.summary.failure.is_some()) {
+            bail!("`{}` did not compile, and so cannot be compared", failed.entry.summary.name);
+        }
+        let choices = context.without_failed(choices);
         let (mut pairs, mut lacking, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for choices in choices.chunk_by(|a, b| a.entry.summary.id == b.entry.summary.id) {
             let (entry, kernels) = (choices[0].entry, kernels_of(choices));

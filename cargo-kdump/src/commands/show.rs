@@ -96,7 +96,7 @@ impl Show {
             _ if !bytes.is_empty() => {}
             _ if self.remarks || self.passes => context.terminal.note("the optimizer has nothing to say of that"),
             (Some(stage), Some(line), _) => bail!(
-                "no instruction in the `{stage}` stage comes from line {line}; the compiler may have merged it into another"
+                "no instruction in the `{stage}` stage comes from line {line}; check the name, or try a line near it"
             ),
             (Some(stage), _, Some(tag)) => {
                 bail!(

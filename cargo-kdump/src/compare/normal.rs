@@ -25,12 +25,19 @@ pub struct Normalizer<'a> {
     /// IR refers to attributes and metadata by numbers, so their content takes the numbers' place.
     groups: HashMap<&'a str, &'a str>,
     metadata: Metadata<'a>,
+    /// The same for the constants that the compiler numbers.
+    constants: HashMap<&'a str, String>,
 }
 
 impl<'a> Normalizer<'a> {
     pub fn new(module: &'a str, stage: Stage) -> Self {
         let tables = if matches!(stage, Stage::Ir | Stage::OptIr) { module } else { "" };
-        Self { stage, groups: ir::attribute_groups(tables), metadata: Metadata::read(tables) }
+        Self {
+            stage,
+            groups: ir::attribute_groups(tables),
+            metadata: Metadata::read(tables),
+            constants: constants(module, stage),
+        }
     }
 
     fn is_ir(&self) -> bool {
@@ -46,13 +53,25 @@ impl<'a> Normalizer<'a> {
                 unknown.text.trim()
             );
         }
-        let codes: Vec<_> = lines.iter().map(|line| self.code(line.text)).collect();
-        let mentioning = lines.iter().zip(&codes).filter(|(line, _)| !matches!(line.kind, Kind::Label(_)));
+        let code = |line: &Line<'_>| match line
+            .instruction()
+            .filter(|_| self.stage == Stage::Asm && line.text.contains('*'))
+        {
+            Some(jump) if !jump.targets.is_empty() => format!("{} to {}", self.code(line.text), jump.targets.join(" ")),
+            _ => self.code(line.text),
+        };
+        let codes: Vec<_> = lines.iter().map(code).collect();
+        let is_bookkeeping =
+            |code: &str| BOOKKEEPING.iter().any(|start| code.starts_with(start)) || is_jump_table(code);
+        let mentioning = lines
+            .iter()
+            .zip(&codes)
+            .filter(|(line, code)| !matches!(line.kind, Kind::Label(_)) && !is_bookkeeping(code));
         let used: HashSet<_> =
             mentioning.flat_map(|(_, code)| words(code)).map(|word| word.trim_start_matches('%')).collect();
         let is_kept = |(line, code): &(&Line<'_>, &String)| match line.kind {
             Kind::Label(label) => self.is_ir() || used.contains(label),
-            Kind::Directive => !BOOKKEEPING.iter().any(|start| code.starts_with(start)),
+            Kind::Directive => !is_bookkeeping(code),
             Kind::Position | Kind::Blank => false,
             _ => true,
         };
@@ -75,13 +94,17 @@ impl<'a> Normalizer<'a> {
         };
         let is_data = |code: &String| match self.stage {
             Stage::Ir | Stage::OptIr => code.starts_with(['@', '%']) || code.starts_with("module asm"),
-            _ => !code.is_empty() && !BOOKKEEPING.iter().chain(&HEADINGS).any(|start| code.starts_with(start)),
+            _ => {
+                !code.is_empty()
+                    && !is_jump_table(code)
+                    && !BOOKKEEPING.iter().chain(&HEADINGS).any(|start| code.starts_with(start))
+            }
         };
         outside
             .lines()
             .map(|line| self.code(line))
             .filter(is_data)
-            .map(|text| Normal { shape: text.clone(), text, ..Normal::default() })
+            .map(|text| Normal { shape: self.shaped(text.clone(), "").shape, text, ..Normal::default() })
             .collect()
     }
 
@@ -119,7 +142,14 @@ impl<'a> Normalizer<'a> {
         while let Some(word) = words.next() {
             let node = word.strip_prefix('!').and_then(|rest| rest.trim_end_matches(',').parse().ok());
             match (word, node) {
-                ("!dbg" | "!srcloc" | "!tbaa" | "!noalias" | "!alias.scope" | "!llvm.loop", _) => drop(words.next()),
+                ("!dbg" | "!srcloc" | "!tbaa" | "!noalias" | "!alias.scope", _) => drop(words.next()),
+                ("!llvm.loop", _) => {
+                    let content = |reference: &str| {
+                        Some(self.metadata.get(reference.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok()?))
+                    };
+                    let parts = words.next().and_then(content).unwrap_or_default().split(' ').filter_map(content);
+                    kept.extend(parts.filter(|hint| hint.starts_with("!{!\"") && hint.matches('!').count() == 2));
+                }
                 (_, Some(node)) => kept.push(
                     Some(self.metadata.get(node)).filter(|text| text.matches('!').count() == 1).unwrap_or("!{…}"),
                 ),
@@ -144,7 +174,9 @@ impl<'a> Normalizer<'a> {
                     .filter(|_| !self.is_ir())
                     .map_or(word.len(), |dot| dot + 1),
             );
-            if self.is_numbered(name) {
+            if let Some(content) = self.constants.get(word) {
+                shape += content;
+            } else if self.is_numbered(name) {
                 shape.extend(
                     name.chars()
                         .filter(|_| name.starts_with('%') && !self.is_ir())
@@ -185,14 +217,15 @@ impl<'a> Normalizer<'a> {
                 "__local_depot",
                 "prototype",
             ],
-            _ => &[".L_x", ".L", ".LBB", ".Ltmp"],
+            _ => &[".L_x", ".L", ".LBB", ".LJTI", ".Ltmp"],
         };
         stem.len() < word.len() && stems.contains(&stem)
     }
 }
 
 /// Directives that only follow from the instructions.
-const BOOKKEEPING: [&str; 13] = [
+const BOOKKEEPING: [&str; 14] = [
+    ".file",
     ".reg ",
     ".cfi_",
     ".p2align",
@@ -208,20 +241,51 @@ const BOOKKEEPING: [&str; 13] = [
     "#dbg_",
 ];
 /// Outside functions: what names the tools and the target, and the labels of debug data.
-const HEADINGS: [&str; 12] = [
+const HEADINGS: [&str; 14] = [
     ".version",
     ".target",
     ".address_size",
-    ".file",
     ".ident",
     ".text",
     ".Ltext",
     ".Letext",
     ".Lfunc_",
     ".LFE",
+    ".LCOLD",
+    ".LHOT",
+    ".LJTI",
     ".Lsec_",
     ".addrsig",
 ];
+
+/// Its entries are compared with the jump that uses them.
+fn is_jump_table(code: &str) -> bool {
+    code.starts_with(".long .L") && code.contains("-.L")
+}
+
+/// For each name such as `$str$2` or `.LCPI3_0`, a word that changes with its content alone.
+fn constants(module: &str, stage: Stage) -> HashMap<&str, String> {
+    let is_numbered = |name: &&str| {
+        ["$str", "_$_str", "__unnamed_", ".str", ".LCPI", ".LC", ".L.str"].iter().any(|start| name.starts_with(start))
+    };
+    let (mut found, mut lines) = (HashMap::new(), module.lines());
+    while let Some(line) = lines.next().filter(|_| stage != Stage::Sass) {
+        let (name, content) = match (stage, line.split_once(" = ")) {
+            (Stage::Asm, _) if line.starts_with(".L") => {
+                let is_data = |line: &&str| {
+                    line.starts_with("\t.") && !BOOKKEEPING.iter().any(|start| line[1..].starts_with(start.trim_end()))
+                };
+                (line.split(':').next(), lines.clone().take_while(is_data).collect())
+            }
+            (_, Some((head, content))) if line.starts_with(['.', '@']) => {
+                (words(head).find(is_numbered), content.split(", !dbg").take(1).collect())
+            }
+            _ => (None, String::new()),
+        };
+        found.extend(name.filter(is_numbered).map(|name| (name, kdump_cache::Hash::of(content.as_bytes()).short())));
+    }
+    found
+}
 
 fn words(code: &str) -> impl Iterator<Item = &str> {
     code.split(|c: char| !c.is_alphanumeric() && !"_$%.".contains(c)).filter(|word| !word.is_empty())

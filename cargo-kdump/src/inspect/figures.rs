@@ -168,7 +168,7 @@ impl Branch<'_> {
                 registers: own.registers,
                 spill_stores: Some(stored),
                 spill_loads: Some(all.iter().map(|part| part.spill_loads).sum()),
-                stack: Some(own.stack),
+                stack: own.whole_stack.or(Some(all.iter().map(|part| part.stack).sum())),
                 shared: Some(own.shared),
                 constant: Some(sizes.get(&(true, kernel)).copied().unwrap_or(0)),
                 code_size: sizes.get(&(false, kernel)).copied(),

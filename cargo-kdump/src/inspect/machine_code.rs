@@ -12,6 +12,8 @@ pub struct Reported {
     pub spill_stores: u64,
     pub spill_loads: u64,
     pub stack: u64,
+    /// With all that it calls. ptxas leaves it out if that is recursive.
+    pub whole_stack: Option<u64>,
     pub shared: u64,
 }
 
@@ -32,7 +34,7 @@ pub fn read_report(report: &str) -> HashMap<(&str, &str), Reported> {
         } else if let Some(registers) = before(" registers") {
             let own = found.entry((kernel, kernel)).or_default();
             (own.registers, own.shared) = (Some(registers), before(" bytes smem").unwrap_or(0));
-            own.stack = before(" bytes cumulative stack size").unwrap_or(own.stack);
+            own.whole_stack = before(" bytes cumulative stack size");
         }
     }
     found

@@ -55,7 +55,7 @@ impl Inspector<'_> {
             .collect())
     }
 
-    /// Also gives a warning if there are no figures.
+    /// Also gives a warning if there are no figures, or if two causes are mixed.
     pub fn compare(&self, [old, new]: &[Version; 2], stage: Option<Stage>) -> Result<(Comparison, Option<String>)> {
         let stage = stage.unwrap_or(self.branch(&new.entry, &new.arch)?.final_stage());
         let ((mut olds, old_warning), (mut news, warning)) = (self.prepare(old, stage)?, self.prepare(new, stage)?);
@@ -110,7 +110,16 @@ impl Inspector<'_> {
                 });
             }
         }
-        Ok((comparison, warning.or(old_warning)))
+        let texts = |version: &Version| Ok::<_, anyhow::Error>(self.load(&version.entry)?.sources);
+        let is_one_source = old.entry.summary.source == new.entry.summary.source;
+        let differs_twice =
+            (&old.arch, &comparison.old.compiler) != (&new.arch, &comparison.new.compiler) && is_one_source && {
+                let (olds, news) = (texts(old)?, texts(new)?);
+                olds.iter().any(|old| news.iter().any(|new| new.name == old.name && new.blob != old.blob))
+            };
+        let edited = differs_twice
+            .then(|| format!("the source of `{}` was edited between the two builds too", comparison.new.unit));
+        Ok((comparison, edited.or(warning).or(old_warning)))
     }
 
     fn prepare(&self, version: &Version, stage: Stage) -> Result<(Vec<Prepared>, Option<String>)> {
@@ -142,54 +151,71 @@ impl Inspector<'_> {
         let (measured, warning) = branch.measure_anyhow(&kernels)?;
         parts.iter_mut().zip(measured).for_each(|(part, measured)| part.figures = Some(measured.figures));
 
-        // Chosen kernels bring what they use along.
-        let words = |part: &Prepared| -> Vec<String> {
-            part.code
-                .iter()
-                .flat_map(|line| line.text.split(|c: char| !c.is_alphanumeric() && !"_$.".contains(c)))
-                .map(str::to_owned)
-                .collect()
+        // SASS leaves its variables to the linker, so those of the PTX stand for them.
+        let ptx = if stage == Stage::Sass { branch.text(Stage::Ptx)? } else { String::new() };
+        let mut data = match Listing::read(&ptx, Stage::Ptx).filter(|_| stage == Stage::Sass) {
+            Some(listing) => Normalizer::new(&ptx, Stage::Ptx)
+                .data(&ptx, &listing)
+                .into_iter()
+                .filter(|line| line.text.contains(" = "))
+                .collect(),
+            None => normalizer.data(&text, &listing),
         };
-        let mut used: HashSet<String> = parts.iter().filter(|_| version.kernels.is_some()).flat_map(words).collect();
         let is_kernel = |name: &str| {
             version.entry.summary.kernels.iter().any(|kernel| kernel.name == name.trim_start_matches(OPENCL_BODY))
         };
-        let mut others: Vec<_> = listing.functions.iter().filter(|function| !is_kernel(function.name)).collect();
-        while let Some(position) =
-            others.iter().position(|other| version.kernels.is_none() || used.contains(other.name))
-        {
-            let other = others.remove(position);
+        let mut others = Vec::new();
+        for other in listing.functions.iter().filter(|function| !is_kernel(function.name)) {
             let code = normalizer.function(&listing.lines(other), other.name)?;
-            parts.push(Prepared { name: other.name.to_owned(), kind: "function", code, figures: None });
-            used.extend(parts.last().filter(|_| version.kernels.is_some()).map(words).unwrap_or_default());
+            others.push(Prepared { name: other.name.to_owned(), kind: "function", code, figures: None });
         }
-        let mut data = if stage == Stage::Sass {
-            constant_banks(&branch.bytes(Stage::Cubin)?, &kernels)
-        } else {
-            normalizer.data(&text, &listing)
-        };
-        if version.kernels.is_some() && stage != Stage::Sass && stage != Stage::Asm {
-            let is_used =
-                |word: &str| used.contains(word) && word.starts_with(|c: char| c.is_alphabetic() || "_$".contains(c));
+        if version.kernels.is_some() {
+            let used = used_names(&parts, &others, &data);
+            others.retain(|other| used.contains(&other.name));
             data.retain(|line| {
-                line.text
-                    .split(['=', '['])
-                    .next()
-                    .and_then(|head| head.split([' ', '@', ';']).rfind(|word| !word.is_empty()))
-                    .is_some_and(is_used)
+                matches!(stage, Stage::Sass | Stage::Asm) || defined_by(line).is_some_and(|name| used.contains(name))
             });
+        }
+        parts.extend(others);
+        if stage == Stage::Sass {
+            data.extend(constant_banks(&branch.bytes(Stage::Cubin)?, &kernels));
         }
         parts.push(Prepared { name: DATA.to_owned(), kind: "data", code: data, figures: None });
         Ok((parts, warning))
     }
 }
 
-/// The data that SASS refers to and its listing lacks, such as the constants that no instruction has room for.
+/// The variable that a line of PTX or IR defines.
+fn defined_by(line: &Normal) -> Option<&str> {
+    let name = line.text.split(['=', '[']).next()?.split([' ', '@', ';']).rfind(|word| !word.is_empty())?;
+    Some(name)
+        .filter(|name| name.starts_with(|c: char| c.is_alphabetic() || "_$".contains(c)) || line.text.starts_with('@'))
+}
+
+/// The words in the kernels, and in all the functions and variables that they lead to.
+fn used_names(kernels: &[Prepared], functions: &[Prepared], data: &[Normal]) -> HashSet<String> {
+    let mut bodies: HashMap<_, _> =
+        functions.iter().map(|function| (function.name.as_str(), function.code.as_slice())).collect();
+    bodies.extend(
+        data.iter()
+            .filter(|line| line.text.contains(" = "))
+            .filter_map(|line| Some((defined_by(line)?, std::slice::from_ref(line)))),
+    );
+    let (mut used, mut pending) = (HashSet::new(), kernels.iter().flat_map(|kernel| &kernel.code).collect::<Vec<_>>());
+    while let Some(line) = pending.pop() {
+        for word in line.text.split(|c: char| !c.is_alphanumeric() && !"_$.".contains(c)) {
+            pending.extend(bodies.remove(word).unwrap_or_default());
+            used.insert(word.to_owned());
+        }
+    }
+    used
+}
+
+/// The data that SASS refers to and its listing lacks: the constants that no instruction has room for.
 fn constant_banks(cubin: &[u8], kernels: &[&str]) -> Vec<Normal> {
-    let is_wanted = |name: &str| match name.strip_prefix(".nv.constant").map(|rest| rest.split_once('.')) {
-        Some(Some((bank, kernel))) => bank != "0" && kernels.contains(&kernel),
-        Some(None) => true,
-        None => name == ".nv.global.init",
+    let is_wanted = |name: &str| match name.strip_prefix(".nv.constant").and_then(|rest| rest.split_once('.')) {
+        Some((bank, kernel)) => bank != "0" && kernels.contains(&kernel),
+        _ => false,
     };
     let mut lines = Vec::new();
     for (name, content) in

@@ -88,7 +88,13 @@ fn movement(figure: Figure, part: &Part) -> String {
 }
 
 fn name(part: &Part) -> String {
-    if part.kind == "function" { format!("{} (called by kernels)", part.demangled) } else { part.demangled.clone() }
+    if part.status == "changed" && part.changes.is_empty() {
+        format!("{} (only after this stage)", part.demangled)
+    } else if part.kind == "function" {
+        format!("{} (called by kernels)", part.demangled)
+    } else {
+        part.demangled.clone()
+    }
 }
 
 pub fn text(comparisons: &[Comparison], with_code: bool) -> String {
