@@ -7,4 +7,6 @@ source scripts/tools.sh
 need_clang
 need_cuda
 need_candle
+need_programs ccache ccache
+cargo fetch --locked
 cargo run --locked --release --package kdump-tests --bin benchmark -- "$@"

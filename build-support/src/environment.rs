@@ -60,6 +60,9 @@ pub struct Environment {
 }
 
 impl Environment {
+    /// These are in no step's key, but decide which tools are found.
+    pub const UNKEYED_BUT_FINDING: [&str; 5] = ["CONDA_PREFIX", "HOME", "LD_LIBRARY_PATH", "PATH", "VIRTUAL_ENV"];
+
     pub fn capture() -> Self {
         let fold = |name: String| if cfg!(windows) { name.to_uppercase() } else { name };
         let named = |(name, value): (OsString, OsString)| Some((fold(name.into_string().ok()?), value));

@@ -22,6 +22,7 @@ mod error;
 mod event;
 mod language;
 mod listing;
+mod moves;
 mod named;
 mod parse;
 #[warn(missing_docs)]

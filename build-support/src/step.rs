@@ -60,7 +60,7 @@ impl Action {
 
     /// Whether running it makes a unit a miss. The steps that read sources may run only to prove a hit.
     pub fn is_compiling(self) -> bool {
-        !self.discovers_sources() && !self.is_built_in() && self != Action::FrontEnd
+        !self.discovers_sources() && !self.is_built_in() && !matches!(self, Action::FrontEnd | Action::PrintIr)
     }
 }
 

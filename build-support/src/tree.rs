@@ -17,6 +17,8 @@ pub struct Tree {
     pub names: Vec<String>,
     /// The folders that were read, the top one included.
     pub folders: Vec<PathBuf>,
+    /// The symlinks that lead to no folder. Their targets can come and go with no folder changing.
+    pub links: Vec<PathBuf>,
     /// Relative paths of the build folders and symlink loops that were not entered.
     pub skipped: Vec<PathBuf>,
     limit: usize,
@@ -60,6 +62,7 @@ impl Tree {
                 break;
             }
             let Ok(kind) = entry.file_type() else { continue };
+            self.links.extend(kind.is_symlink().then(|| entry.path()).filter(|link| !link.is_dir()));
             let kind =
                 if kind.is_symlink() { fs::metadata(entry.path()).map(|to| to.file_type()).ok() } else { Some(kind) };
             match kind {

@@ -26,9 +26,20 @@ impl Hash {
 
     /// The hash of a file's content, read in pieces.
     pub fn of_file(path: &Path) -> io::Result<Self> {
-        let mut hasher = blake3::Hasher::new();
-        hasher.update_reader(File::open(path)?)?;
-        Ok(Self(*hasher.finalize().as_bytes()))
+        Self::of_copy(&mut File::open(path)?, &mut io::sink())
+    }
+
+    /// Copies a stream through a buffer that stays in the processor's cache, and gives the hash of what passed.
+    pub(crate) fn of_copy(from: &mut impl io::Read, to: &mut impl io::Write) -> io::Result<Self> {
+        let (mut hasher, mut buffer) = (blake3::Hasher::new(), vec![0; 1 << 17]);
+        loop {
+            match from.read(&mut buffer) {
+                Ok(0) => return Ok(Self(*hasher.finalize().as_bytes())),
+                Ok(length) => to.write_all(&buffer[..length]).map(|()| hasher.update(&buffer[..length])).map(drop)?,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     /// Reads the 64 hexadecimal digits that `Display` writes.

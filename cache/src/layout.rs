@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! CACHEDIR.TAG
-//! v1/{blobs,steps,units,builds,notes}/ab/ab12…   entries, named by hash
+//! v1/{blobs,lists,steps,units,builds,notes}/ab/ab12…   entries, named by hash
 //! v1/index/cd/cd34…/units-ab12…                  sets of entries
 //! v1/{locks,leases,tmp}/                         short-lived files
 //! v1/usage                                       size and counters
@@ -26,6 +26,8 @@ const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n\
 pub enum Kind {
     /// Bytes under their own hash. Kept while a unit links to them.
     Blob,
+    /// The pieces of a blob that is stored in pieces, under the hash of the whole. Kept while a unit links to it.
+    List,
     /// The record of one run of one tool, under the hash of its inputs. Kept while a unit links to it.
     Step,
     /// A record that links to steps and blobs. Units are what eviction chooses among.
@@ -38,12 +40,13 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Kind; 5] = [Kind::Blob, Kind::Step, Kind::Unit, Kind::Build, Kind::Note];
+    pub const ALL: [Kind; 6] = [Kind::Blob, Kind::List, Kind::Step, Kind::Unit, Kind::Build, Kind::Note];
 
     /// The name of the folder that holds this kind.
     pub fn folder(self) -> &'static str {
         match self {
             Kind::Blob => "blobs",
+            Kind::List => "lists",
             Kind::Step => "steps",
             Kind::Unit => "units",
             Kind::Build => "builds",

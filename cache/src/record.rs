@@ -39,6 +39,11 @@ impl Record {
         self.push(LINK, [link.kind.folder(), &link.hash.to_string()]);
     }
 
+    /// Takes out the rows with this tag.
+    pub fn remove(&mut self, tag: &str) {
+        self.rows.retain(|row| row[0] != tag);
+    }
+
     /// The fields of every row with this tag.
     pub fn rows<'a>(&'a self, tag: &'a str) -> impl Iterator<Item = &'a [String]> {
         self.rows.iter().filter(move |row| row[0] == tag).map(|row| &row[1..])
@@ -70,6 +75,13 @@ impl Record {
             [kind, hash] => Some(Link { kind: Kind::from_folder(kind)?, hash: Hash::parse(hash)? }),
             _ => None,
         })
+    }
+
+    /// Replaces each link with those that `links_for` gives.
+    pub(crate) fn relink(&mut self, links_for: impl Fn(Link) -> Vec<Link>) {
+        let links: Vec<_> = self.links().flat_map(links_for).collect();
+        self.remove(LINK);
+        links.into_iter().for_each(|link| self.link(link));
     }
 
     /// The text that is stored.

@@ -13,6 +13,7 @@ use crate::{Entry, Hash, Kind, Link, Record, Result};
 const MAX_RECORD: u64 = 256 << 20;
 /// The longest blob that is read.
 const MAX_BLOB: u64 = 4 << 30;
+const PIECE: &str = "piece";
 
 /// Why an entry could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,14 +77,63 @@ impl Store {
         self.put(Kind::Blob.link(hash), bytes)
     }
 
+    /// Stores the same as pieces that end at these offsets, so that the blobs which share a piece store it once.
+    ///
+    /// To every other method it is one blob.
+    pub fn put_blob_in_pieces(&self, hash: Hash, bytes: &[u8], ends: &[usize]) -> Result<()> {
+        let (mut list, mut start) = (Record::new(), 0);
+        for &end in ends.iter().chain([&bytes.len()]) {
+            let Some(piece) = bytes.get(start..end) else { continue };
+            let name = Hash::of(piece);
+            self.put_blob(name, piece)?;
+            list.set(PIECE, name);
+            start = end;
+        }
+        self.put_record(Kind::List.link(hash), list)
+    }
+
+    fn pieces(&self, hash: Hash) -> std::result::Result<Vec<Link>, Miss> {
+        let piece = |row: &[String]| Some(Kind::Blob.link(Hash::parse(row.first()?)?));
+        self.record(Kind::List.link(hash))?.rows(PIECE).map(piece).collect::<Option<_>>().ok_or(Miss::Damaged)
+    }
+
+    /// The entries that hold what a link names: itself, or a list and its pieces.
+    fn parts(&self, link: Link) -> Vec<Link> {
+        let pieces = (link.kind == Kind::Blob).then(|| self.pieces(link.hash).ok()).flatten();
+        pieces.map_or(vec![link], |pieces| [vec![Kind::List.link(link.hash)], pieces].concat())
+    }
+
     /// Reads a blob and checks it against its name.
     pub fn blob(&self, hash: Hash) -> std::result::Result<Vec<u8>, Miss> {
-        let bytes = read(&self.path(Kind::Blob.link(hash)), MAX_BLOB)?;
+        let bytes = read(&self.path(Kind::Blob.link(hash)), MAX_BLOB).or_else(|miss| {
+            let mut whole = Vec::new();
+            for piece in self.pieces(hash).map_err(|other| if other == Miss::Absent { miss } else { other })? {
+                whole.extend_from_slice(&read(&self.path(piece), MAX_BLOB - whole.len() as u64)?);
+            }
+            Ok(whole)
+        })?;
         if Hash::of(&bytes) == hash { Ok(bytes) } else { Err(Miss::Damaged) }
+    }
+
+    /// Copies a blob that was stored whole, without holding it in memory. After an error, discard what was written.
+    pub fn copy_blob(&self, hash: Hash, to: &mut impl io::Write) -> io::Result<()> {
+        let path = self.path(Kind::Blob.link(hash));
+        let is_sound = path.is_file() && Hash::of_copy(&mut fs::File::open(path)?, to)? == hash;
+        if is_sound { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
+    }
+
+    /// Removes the entries of a blob or record that are damaged, so that a look at their names tells so.
+    pub fn discard(&self, link: Link) {
+        for part in self.parts(link).into_iter().chain((link.kind == Kind::Blob).then(|| Kind::List.link(link.hash))) {
+            if self.links_if_sound(part) == Err(Miss::Damaged) {
+                let _ = self.remove(part);
+            }
+        }
     }
 
     /// Stores a record. Store what it links to first.
     pub fn put_record(&self, link: Link, mut record: Record) -> Result<()> {
+        record.relink(|link| self.parts(link));
         // With its own name inside, a record that is copied over another is seen to be damage.
         record.push("self", [link.kind.folder(), &link.hash.to_string()]);
         self.put(link, record.encode().as_bytes())
@@ -112,7 +162,7 @@ impl Store {
 
     /// Marks an entry as used now, and says whether it is there.
     pub fn touch(&self, link: Link) -> bool {
-        layout::touch(&self.path(link))
+        layout::touch(&self.path(link)) || self.parts(link).into_iter().all(|part| layout::touch(&self.path(part)))
     }
 
     /// An entry's size and last use, without reading it.

@@ -117,7 +117,7 @@ impl Store {
     }
 
     fn census(&self) -> Census {
-        let shared = [Kind::Blob, Kind::Step].into_iter().flat_map(|kind| self.entries(kind));
+        let shared = [Kind::Blob, Kind::List, Kind::Step].into_iter().flat_map(|kind| self.entries(kind));
         let mut shared: Vec<_> = shared.map(|entry| Shared { entry, holders: 0 }).collect();
         shared.sort_unstable_by_key(|shared| shared.entry.link);
 

@@ -66,7 +66,7 @@ impl Store {
         self.update_usage(|usage| usage.bytes = bytes).map(drop)
     }
 
-    fn links_if_sound(&self, link: Link) -> std::result::Result<Vec<Link>, Miss> {
+    pub(crate) fn links_if_sound(&self, link: Link) -> std::result::Result<Vec<Link>, Miss> {
         if link.kind != Kind::Blob {
             return Ok(self.record(link)?.links().collect());
         }

@@ -63,7 +63,11 @@ impl Progress {
             Event::Trace { to_stderr, text } => terminal.trace(&text, to_stderr),
             Event::Finished { unit, outcome, millis, messages } => {
                 if terminal.verbose && outcome != Outcome::Failed {
-                    let verb = if outcome == Outcome::Hit { "Cached" } else { "Compiled" };
+                    let verb = match outcome {
+                        Outcome::Hit => "Cached",
+                        Outcome::Moved => "Moved",
+                        _ => "Compiled",
+                    };
                     terminal.status(verb, &format!("{unit} in {}", duration(millis)));
                 }
                 if !messages.is_empty() {
@@ -118,8 +122,16 @@ impl Progress {
         let finished = std::mem::take(&mut self.state().finished);
         let tally = |&outcome: &Outcome| {
             let units = finished.iter().filter(|unit| unit.outcome == outcome.name()).count();
-            (units > 0)
-                .then(|| format!("{units} {}", if outcome == Outcome::Hit { "from the cache" } else { outcome.name() }))
+            (units > 0).then(|| {
+                format!(
+                    "{units} {}",
+                    match outcome {
+                        Outcome::Hit => "from the cache",
+                        Outcome::Moved => "with moved lines",
+                        _ => outcome.name(),
+                    }
+                )
+            })
         };
         if !finished.is_empty() {
             let tallies: Vec<_> = Outcome::ALL.iter().filter_map(tally).collect();

@@ -62,7 +62,7 @@ impl Summary {
             });
             kernels[position].archs.push(arch.clone());
         }
-        // Optimized IR is stored as bitcode, and only printed on request.
+        // Optimized IR is stored, and only tidied on request.
         let is_stored = |&&stage: &&Stage| {
             matches!(stage, Stage::Source | Stage::OptIr | Stage::Log) || unit.stored_archs(stage).next().is_some()
         };

@@ -21,7 +21,7 @@ impl Unit {
         let unit = |(built, constant): (&crate::engine::Built, String)| Self {
             constant,
             name: built.unit.name.clone(),
-            archs: built.archs.clone(),
+            archs: built.unit.archs.iter().filter_map(|name| Arch::parse(name).ok()).collect(),
             kernels: Some(built.unit.kernel_names()),
         };
         Ok(report.units.iter().zip(constants(&report.sources)?).map(unit).collect())

@@ -10,8 +10,7 @@ use crate::engine::{Report, write_if_changed};
 use crate::environment::Environment;
 use crate::error::{At, bail, error, utf8};
 use crate::language::Language;
-use crate::request::{Key, Options, Request, Runtime, Setting};
-use crate::toolchain::Toolchain;
+use crate::request::{Compiler, Key, Options, Request, Runtime, Setting};
 
 /// The `cc` crate finds the target's compiler and archiver, and honours the usual variables.
 fn host_tools() -> cc::Build {
@@ -68,23 +67,22 @@ pub fn archive_and_link(request: &Request, report: &Report, environment: &Enviro
 
     search(&request.out_dir)?;
     tell("rustc-link-lib", &format!("static={}", request.name));
-    if let Some(cuda) = report.plans.iter().find(|plan| plan.language == Language::Cuda) {
-        link_runtime(request, report, &cuda.toolchain, &target)?;
+    if let Some(cuda) = report.sources.iter().position(|source| source.language == Language::Cuda) {
+        link_runtime(request, report, report.units[cuda].unit.compiler, &target)?;
     }
-    if !is_msvc && report.plans.iter().any(|plan| matches!(plan.language, Language::Cuda | Language::Cpp)) {
+    if !is_msvc && report.sources.iter().any(|source| matches!(source.language, Language::Cuda | Language::Cpp)) {
         tell("rustc-link-lib", &environment.text("CXXSTDLIB").unwrap_or("stdc++".into()));
         tell("rerun-if-env-changed", "CXXSTDLIB");
     }
     Ok(archive)
 }
 
-fn link_runtime(request: &Request, report: &Report, toolchain: &Toolchain, target: &str) -> Result<()> {
-    let runtime = Options::for_all(&request.settings, toolchain.compiler())?.runtime.unwrap_or(Runtime::Static);
+fn link_runtime(request: &Request, report: &Report, compiler: Compiler, target: &str) -> Result<()> {
+    let runtime = Options::for_all(&request.settings, compiler)?.runtime.unwrap_or(Runtime::Static);
     if runtime == Runtime::None {
         return Ok(());
     }
-    let folders = toolchain.toolkit().map(|toolkit| toolkit.library_folders()).unwrap_or_default();
-    let files = folders.iter().flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+    let files = report.runtime_folders.iter().flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
     let mut runtimes: Vec<_> =
         files.filter(|file| file.file_name().to_string_lossy().contains("cudart")).map(|file| file.path()).collect();
     runtimes.sort();

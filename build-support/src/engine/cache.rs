@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use kdump_cache::{Hash, Kind, Lease, Link, Lock, Policy, Record, Store, Usage};
+use kdump_cache::{Hash, Kind, Lease, Link, Lock, Miss, Policy, Record, Store, Usage};
 
 use super::interrupt;
 use crate::Result;
 use crate::environment::Environment;
 use crate::error::error;
 use crate::named::named_enum;
-use crate::parse::size;
+use crate::parse::{preprocessed, size};
 use crate::record::Stored;
 
 const DEFAULT_MAX_SIZE: u64 = 5 << 30;
@@ -104,7 +104,7 @@ impl Cache {
         self.store.as_ref()
     }
 
-    fn writable_store(&self) -> Option<&Store> {
+    pub fn writable_store(&self) -> Option<&Store> {
         self.store().filter(|_| self.writable.load(Ordering::Relaxed))
     }
 
@@ -132,11 +132,24 @@ impl Cache {
 
     pub fn blob(&self, hash: Hash) -> Option<Blob> {
         self.touch(Kind::Blob.link(hash));
-        Some(Blob { hash, bytes: Arc::new(self.store()?.blob(hash).ok()?) })
+        let bytes = self.store()?.blob(hash);
+        if bytes == Err(Miss::Damaged) {
+            // A shortcut sees only that an entry is there.
+            self.writable_store().into_iter().for_each(|store| store.discard(Kind::Blob.link(hash)));
+        }
+        Some(Blob { hash, bytes: Arc::new(bytes.ok()?) })
     }
 
     pub fn put_blob(&self, blob: &Blob) {
         self.write(|store| store.put_blob(blob.hash, &blob.bytes));
+    }
+
+    /// For a preprocessor's output, most of which is the same headers in every unit.
+    pub fn put_preprocessed(&self, blob: &Blob) {
+        match preprocessed::piece_ends(&blob.bytes) {
+            ends if ends.is_empty() => self.put_blob(blob),
+            ends => drop(self.write(|store| store.put_blob_in_pieces(blob.hash, &blob.bytes, &ends))),
+        }
     }
 
     pub fn record(&self, link: Link) -> Option<Record> {

@@ -4,7 +4,9 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::cache::Blob;
+use kdump_cache::{Hash, Store};
+
+use super::cache::{Blob, Cache};
 use super::unit::Built;
 use crate::error::At;
 use crate::language::Language;
@@ -21,6 +23,7 @@ pub struct Delivery {
     pub stage: Stage,
     pub arch: String,
     pub path: PathBuf,
+    pub blob: Hash,
 }
 
 /// Why this PTX must not be delivered, if it must not.
@@ -77,14 +80,18 @@ pub fn as_delivered(stored: &Blob, stage: Option<Stage>, plan: &Plan) -> Blob {
     Blob::new(changed.into_bytes())
 }
 
-pub fn deliver(built: &Built, plan: &Plan, request: &Request) -> Result<Vec<Delivery>> {
+pub fn deliver(built: &Built, plan: &Plan, request: &Request, cache: &Cache) -> Result<Vec<Delivery>> {
     let mut deliveries = Vec::new();
     for artifact in &built.unit.artifacts {
         let wanted = artifact.stage.filter(|&stage| request.emits(stage));
         let Some((stage, blob)) = wanted.zip(built.files.get(&artifact.file.name)) else { continue };
         let path = request.delivery_folder().join(stage.file_name(&plan.name, &artifact.arch));
-        write_if_changed(&path, &as_delivered(blob, Some(stage), plan).bytes)?;
-        deliveries.push(Delivery { stage, arch: artifact.arch.clone(), path });
+        let delivered = as_delivered(blob, Some(stage), plan);
+        write_if_changed(&path, &delivered.bytes)?;
+        if delivered.hash != blob.hash {
+            cache.put_blob(&delivered);
+        }
+        deliveries.push(Delivery { stage, arch: artifact.arch.clone(), path, blob: delivered.hash });
     }
     Ok(deliveries)
 }
@@ -95,14 +102,25 @@ pub fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
     if is_same_size && fs::read(path).is_ok_and(|old| old == bytes) {
         return Ok(());
     }
+    replace(path, |file| file.write_all(bytes))
+}
+
+/// The same for a blob.
+pub fn copy_if_changed(store: &Store, blob: Hash, path: &Path) -> Result<()> {
+    if path.is_file() && Hash::of_file(path).is_ok_and(|old| old == blob) {
+        return Ok(());
+    }
+    replace(path, |file| store.copy_blob(blob, file))
+}
+
+fn replace(path: &Path, write: impl FnOnce(&mut fs::File) -> std::io::Result<()>) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder).at("create the folder", folder)?;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let mut file = builder.prefix(".kdump-").tempfile_in(folder).at("write in", folder)?;
-    file.as_file_mut()
-        .write_all(bytes)
+    write(file.as_file_mut())
         .and_then(|()| file.persist(path).map(drop).map_err(|failed| failed.error))
         .at("write", path)
 }

@@ -17,7 +17,7 @@ use crate::{Result, Stage};
 const ATTEMPTS: [Attempt; 4] = [Attempt::First, Attempt::Later, Attempt::Later, Attempt::Last];
 
 /// What came of a unit's steps.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Walk {
     /// By the position of the step in the plan. `None` for one that a failure kept from starting.
     pub runs: Vec<Option<Run>>,
@@ -42,11 +42,15 @@ impl Session<'_> {
                 if ready.is_empty() {
                     break;
                 }
-                let perform =
-                    |&index: &usize| self.perform(&walk.job(plan, &plan.steps[index], title, expected_bytes, attempt));
-                let round = in_parallel(&ready, ready.len(), perform)?;
-                let is_disturbed = round.iter().any(|done| done.disturbed);
-                ready.into_iter().zip(round).for_each(|(index, done)| walk.take(plan, index, done));
+                let perform = |&index: &usize| match self.relocate(plan, &walk, index) {
+                    Some(moved) => Ok(moved),
+                    None => self
+                        .perform(&walk.job(plan, index, title, expected_bytes, attempt))
+                        .map(|done| vec![(index, done)]),
+                };
+                let round = in_parallel(&ready, ready.len(), perform)?.concat();
+                let is_disturbed = round.iter().any(|(_, done)| done.disturbed);
+                round.into_iter().for_each(|(index, done)| walk.take(plan, index, done));
                 if is_disturbed && attempt != Attempt::Last {
                     walk.objection = None;
                     continue 'attempts;
@@ -70,14 +74,15 @@ impl Walk {
         plan.steps.iter().zip(&self.runs).find(|(step, _)| step.makes(file))
     }
 
-    fn job<'a>(
+    pub fn job<'a>(
         &self,
         plan: &'a Plan,
-        step: &'a Step,
+        index: usize,
         title: &'a str,
         expected_bytes: u64,
         attempt: Attempt,
     ) -> Job<'a> {
+        let step = &plan.steps[index];
         let input = |file: &'a String| {
             let blob = self.files.get(file)?;
             let mut outputs = self.maker(plan, file).into_iter().flat_map(|(maker, _)| &maker.outputs);
@@ -115,7 +120,7 @@ impl Walk {
         }
     }
 
-    fn take(&mut self, plan: &Plan, index: usize, done: Done) {
+    pub fn take(&mut self, plan: &Plan, index: usize, done: Done) {
         let step = &plan.steps[index];
         self.files.extend(done.run.outputs.iter().map(|output| output.name.clone()).zip(done.blobs));
         for output in step.outputs.iter().filter(|output| output.stage == Some(Stage::Ptx)) {

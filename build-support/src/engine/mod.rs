@@ -3,8 +3,10 @@
 mod cache;
 mod costs;
 mod deliver;
+mod evidence;
 mod execute;
 mod graph;
+mod inputs;
 mod interrupt;
 mod memory;
 mod observer;
@@ -12,8 +14,10 @@ mod on_request;
 mod perform;
 mod process;
 mod proof;
+mod relocate;
 mod scratch;
 mod session;
+mod shortcut;
 mod slots;
 mod threads;
 mod tidy;
@@ -22,24 +26,28 @@ mod unit;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::SystemTime;
 
-use kdump_cache::Kind;
+use kdump_cache::{Kind, Usage};
 
 use self::cache::Cache;
 pub use self::cache::Mode;
 use self::costs::Costs;
 pub use self::deliver::{Delivery, write_if_changed};
+use self::evidence::Evidence;
+pub use self::inputs::Inputs;
 pub use self::on_request::Reader;
 pub use self::scratch::Scratch;
-pub use self::session::Inputs;
 use self::session::Session;
+use self::shortcut::{Results, Shortcut};
 pub use self::threads::{in_parallel, locked};
 use self::trace::Trace;
 pub use self::unit::Built;
+use crate::cargo::Stamp;
 use crate::environment::Environment;
 use crate::event::{Event, Listener};
 use crate::language::Language;
-use crate::record::{self, BuildRecord, Outcome};
+use crate::record::{self, BuildRecord, Making, Outcome};
 use crate::request::{Caller, Key, Request, Source};
 use crate::route::{self, Plan};
 use crate::toolchain::Prober;
@@ -51,7 +59,8 @@ pub struct Report {
     pub sources: Vec<Source>,
     /// One for each source, and after them a library's device link.
     pub units: Vec<Built>,
-    pub plans: Vec<Plan>,
+    /// Those that may hold the CUDA runtime.
+    pub runtime_folders: Vec<PathBuf>,
     pub inputs: Inputs,
 }
 
@@ -72,19 +81,36 @@ fn carry_out(
     listener: Listener<'_>,
     only_checking: bool,
 ) -> Result<Report> {
-    let (started, mode) = (record::now(), environment.cache_mode()?);
+    let (started, mode) = (SystemTime::now(), environment.cache_mode()?);
     let sources = request.sources(environment)?;
     let trace = Trace::asked_for(request, environment)?.filter(|_| !only_checking);
     let mut prober = Prober::new(environment, &request.root);
-    let mut plans = route::plan_units(request, &sources, &mut prober)?;
-    prober.warnings.dedup();
-    prober.warnings.drain(..).for_each(|warning| listener(Event::Warning(warning)));
 
     // Declared first, so that a signal ends the process only after all else has been dropped. A program's
     // signals are its own.
     let _deferral = (request.caller != Caller::Program).then(interrupt::Deferral::begin);
     let mode = if only_checking && mode != Mode::Off { Mode::ReadOnly } else { mode };
     let cache = Cache::open(environment, mode, starting_folder(request, environment))?;
+    // These have sources in a new place each time, or tools and libraries that are found in more ways.
+    let may_repeat = matches!(mode, Mode::On | Mode::ReadOnly)
+        && request.caller != Caller::Program
+        && sources.iter().all(|source| !matches!(source.language, Language::OpenCl | Language::Rust));
+    let is_plain =
+        !only_checking && trace.is_none() && !(request.caller == Caller::BuildScript && Stamp::of(request).is_marked());
+    if let Some(results) =
+        (may_repeat && is_plain).then(|| Shortcut::of(request, &sources, &prober, &cache)?.take()).flatten()
+    {
+        listener(Event::Planned { units: results.units.len() });
+        results.units.iter().for_each(|built| listener(built.finished()));
+        let report = conclude(request, environment, started, sources, results, &cache)?;
+        session::close(cache, |usage| count(&report.units, usage), listener);
+        return Ok(report);
+    }
+
+    let mut plans = route::plan_units(request, &sources, &mut prober)?;
+    let mut warnings = std::mem::take(&mut prober.warnings);
+    warnings.dedup();
+    warnings.iter().for_each(|warning| listener(Event::Warning(warning.clone())));
     let mut session =
         Session::new(environment, cache, listener, request.caller == Caller::BuildScript && !only_checking)?;
     (session.only_checking, session.trace) = (only_checking, trace);
@@ -96,36 +122,69 @@ fn carry_out(
         plans.push(link);
     }
     costs.save(&session.cache, units.iter().map(|built| (built.unit.source.as_str(), built.runs.as_slice())));
+    warnings.extend(unmet_tags(request, &units).inspect(|warning| listener(Event::Warning(warning.clone()))));
 
-    unmet_tags(request, &units).for_each(|warning| listener(Event::Warning(warning)));
+    let is_repeatable = may_repeat
+        && mode == Mode::On
+        && !prober.has_asked_wrapper
+        && warnings.is_empty()
+        && units.iter().all(|built| !matches!(built.listed.outcome, Outcome::Failed | Outcome::Uncacheable));
+    let evidence = is_repeatable.then(|| Evidence::gather(&session, &prober, &plans, &units, started)).flatten();
+    let toolkit = plans.iter().filter(|plan| plan.language == Language::Cuda).find_map(|plan| plan.toolchain.toolkit());
+    let results = Results {
+        inputs: session.inputs(request, &plans, &units),
+        variant: variant_of(request, &plans),
+        runtime_folders: toolkit.map(|toolkit| toolkit.library_folders()).unwrap_or_default(),
+        units,
+    };
+    if let Some(evidence) = evidence
+        && let Some(shortcut) = Shortcut::of(request, &sources, &prober, &session.cache)
+    {
+        shortcut.leave(evidence, &results);
+    }
+    let report = conclude(request, environment, started, sources, results, &session.cache)?;
+    session.close(|usage| count(&report.units, usage));
+    Ok(report)
+}
 
+/// Records the build.
+fn conclude(
+    request: &Request,
+    environment: &Environment,
+    started: SystemTime,
+    sources: Vec<Source>,
+    results: Results,
+    cache: &Cache,
+) -> Result<Report> {
     static PROCESS: OnceLock<String> = OnceLock::new();
+    let (Results { units, inputs, variant, runtime_folders }, started) = (results, record::millis_since_epoch(started));
     let record = BuildRecord {
         request: request.clone(),
-        variant: variant_of(request, &plans),
+        variant,
         variables: environment.deciding()?,
         process: PROCESS.get_or_init(|| format!("{started}-{}", std::process::id())).clone(),
         started,
-        verifying: mode == Mode::Verify,
+        verifying: cache.mode == Mode::Verify,
         units: units.iter().map(|built| built.listed.clone()).collect(),
     };
     // Cargo's build folder is four to six levels above OUT_DIR, depending on its layout and on `--target`.
     let build_folders = request.cargo_out_dir().into_iter().flat_map(|out_dir| out_dir.ancestors().skip(4).take(3));
     let indexes: Vec<_> = build_folders.chain([request.root.as_path()]).map(record::builds_in).collect();
     if request.caller != Caller::Program {
-        session.cache.put_record(Kind::Build.link(record.id()), record.to_record(), &indexes);
+        cache.put_record(Kind::Build.link(record.id()), record.to_record(), &indexes);
     }
+    Ok(Report { record, sources, units, runtime_folders, inputs })
+}
 
-    let inputs = session.inputs(request, &plans, &units);
-    session.close(|usage| {
-        for built in &units {
-            let counter = if built.listed.outcome == Outcome::Hit { &mut usage.hits } else { &mut usage.misses };
-            *counter = counter.saturating_add(1);
-            let served = built.runs.iter().filter(|run| !built.listed.ran.contains(&run.key()));
-            usage.saved_millis = served.fold(usage.saved_millis, |sum, run| sum.saturating_add(run.millis));
-        }
-    });
-    Ok(Report { record, sources, units, plans, inputs })
+fn count(units: &[Built], usage: &mut Usage) {
+    for built in units {
+        let is_served = matches!(built.listed.outcome, Outcome::Hit | Outcome::Moved);
+        let counter = if is_served { &mut usage.hits } else { &mut usage.misses };
+        *counter = counter.saturating_add(1);
+        let ran = built.runs.iter().filter(|run| run.making == Making::Tool && built.listed.ran.contains(&run.key()));
+        let saved = ran.fold(built.cost_millis, |rest, run| rest.saturating_sub(run.millis));
+        usage.saved_millis = usage.saved_millis.saturating_add(saved);
+    }
 }
 
 fn variant_of(request: &Request, plans: &[Plan]) -> String {

@@ -10,6 +10,7 @@ use kdump_cache::{Hash, Kind, Record};
 
 use super::cache::Cache;
 use super::locked;
+use crate::named::named_enum;
 use crate::tree::Tree;
 
 /// File systems round times by up to this much, so a file changed more recently could change again unseen.
@@ -22,12 +23,13 @@ pub const PRESENT: &str = "present";
 /// Proves nothing, even when it is seen again.
 pub const UNKNOWN: &str = "unknown";
 
-/// What is looked at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Aspect {
-    Content,
-    Listing,
-    Presence,
+named_enum! {
+    /// What is looked at.
+    pub enum Aspect {
+        Content = "content",
+        Listing = "listing",
+        Presence = "presence",
+    }
 }
 
 /// A file's identity. The system changes it with every write, whatever the writer does to the modification time.
@@ -86,7 +88,37 @@ pub struct Sighting {
     ended: Instant,
 }
 
+/// One number for the identities of some files, any of which may be missing.
+fn digest(stamps: impl Iterator<Item = Option<Stamp>>) -> u64 {
+    let nanos =
+        |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
+    let mix = |sum: u64, number: u64| (sum ^ number).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    stamps.fold(1, |sum, stamp| match stamp {
+        Some(Stamp { file, size, modified, changed }) => {
+            mix(mix(mix(mix(mix(sum, file.0), file.1), size), nanos(modified)), nanos(changed))
+        }
+        None => mix(sum, 0),
+    })
+}
+
+/// The digest of these files as they are now.
+pub fn identity<'a>(paths: impl Iterator<Item = &'a str>) -> u64 {
+    digest(paths.map(|path| Stamp::of(Path::new(path))))
+}
+
+/// The same for one file, if it has not changed since well before `time`.
+pub fn settled_identity(path: &Path, time: SystemTime) -> Option<u64> {
+    let stamp = Stamp::of(path);
+    stamp.is_none_or(|stamp| stamp.was_settled_at(time)).then(|| digest([stamp].into_iter()))
+}
+
 impl Sighting {
+    /// The files whose identities vouch for its value, and their digest. `None` if they are too new to vouch.
+    pub fn witnesses(&self) -> Option<(u64, impl Iterator<Item = &Path>)> {
+        let paths = self.stamps.iter().map(|(path, _)| path.as_path());
+        self.was_settled_at(self.began).then(|| (digest(self.stamps.iter().map(|(_, stamp)| *stamp)), paths))
+    }
+
     fn was_settled_at(&self, time: SystemTime) -> bool {
         self.stamps.iter().all(|(_, stamp)| stamp.is_none_or(|stamp| stamp.was_settled_at(time)))
     }
@@ -145,7 +177,8 @@ fn observe(aspect: Aspect, path: &Path, cache: &Cache) -> Sighting {
             let value =
                 tree.as_ref().filter(|tree| tree.is_complete()).map(|tree| Hash::of_parts(&tree.names).to_string());
             let tree = tree.unwrap_or_default();
-            stamps.extend(tree.folders.into_iter().map(|folder| (folder.clone(), Stamp::of(&folder))));
+            stamps
+                .extend(tree.folders.into_iter().chain(tree.links).map(|folder| (folder.clone(), Stamp::of(&folder))));
             skipped = tree.skipped;
             value.unwrap_or(UNKNOWN.to_owned())
         }

@@ -2,7 +2,7 @@
 
 use kdump_cache::{Hash, Kind};
 
-use super::cache::{Blob, Mode};
+use super::cache::{Blob, Cache, Mode};
 use super::observer::{Aspect, Moment};
 use super::{Session, execute};
 use crate::Result;
@@ -14,7 +14,7 @@ use crate::tag::Tagging;
 use crate::toolchain::Tool;
 
 /// How many earlier runs of a preprocessor are checked against the disk before it is simply run again.
-const MOST_CANDIDATES: usize = 16;
+pub const MOST_CANDIDATES: usize = 16;
 
 /// A step with all that it needs.
 pub struct Job<'a> {
@@ -42,6 +42,7 @@ pub enum Attempt {
     Last,
 }
 
+#[derive(Clone)]
 pub struct Done {
     pub run: Run,
     /// The content of the run's outputs, in their order.
@@ -82,14 +83,20 @@ impl Session<'_> {
         if done.disturbed && job.attempt != Attempt::Last {
             return Ok(done);
         }
-        done.blobs.iter().for_each(|blob| self.cache.put_blob(blob));
+        self.store(job, &done, key);
+        Ok(done)
+    }
+
+    /// `key` is that of the job's description.
+    pub(super) fn store(&self, job: &Job<'_>, done: &Done, key: Hash) {
+        let put = if job.step.action.is_preprocessor() { Cache::put_preprocessed } else { Cache::put_blob };
+        done.blobs.iter().for_each(|blob| put(&self.cache, blob));
         let is_candidate = job.step.action.discovers_sources() && done.run.is_reusable();
         self.cache.put_record(
             Kind::Step.link(done.run.key()),
             done.run.to_record(),
             is_candidate.then_some(key).as_slice(),
         );
-        Ok(done)
     }
 
     /// The facts of a tool, under its files' names, since it is the same tool wherever it is installed.
@@ -106,7 +113,7 @@ impl Session<'_> {
     }
 
     /// All that is known of a step before it runs. For any but a preprocessor, that is its whole key.
-    fn describe(&self, job: &Job<'_>) -> Vec<Fact> {
+    pub(super) fn describe(&self, job: &Job<'_>) -> Vec<Fact> {
         let mut facts = self.tool_facts(&job.step.tool);
         facts.extend(job.step.settings());
         facts.extend(job.tagging.facts());
@@ -115,7 +122,7 @@ impl Session<'_> {
         facts
     }
 
-    fn look_up(&self, job: &Job<'_>, key: Hash) -> Option<Done> {
+    pub(super) fn look_up(&self, job: &Job<'_>, key: Hash) -> Option<Done> {
         let store = self.cache.store().filter(|_| job.uncacheable.is_none())?;
         let load = |key: Hash| {
             let mut run = Run::load(store, key).filter(|run| run.key() == key)?;

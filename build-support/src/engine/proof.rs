@@ -27,7 +27,7 @@ pub struct Proof {
     pub unsteady: Vec<Fact>,
 }
 
-fn aspect_of(subject: Subject) -> Aspect {
+pub fn aspect_of(subject: Subject) -> Aspect {
     match subject {
         Subject::Folder => Aspect::Listing,
         Subject::Presence => Aspect::Presence,

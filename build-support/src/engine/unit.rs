@@ -9,8 +9,8 @@ use super::cache::Blob;
 use super::deliver::Delivery;
 use super::{Session, locked};
 use crate::Result;
-use crate::arch::Arch;
-use crate::record::{self, Artifact, Fact, Listed, Outcome, Recipe, Run, Stored, Subject, Unit, key_of};
+use crate::event::Event;
+use crate::record::{self, Artifact, Fact, Listed, Making, Outcome, Recipe, Run, Stored, Subject, Unit, key_of};
 use crate::request::Request;
 use crate::roots;
 use crate::route::{Plan, advise};
@@ -20,8 +20,12 @@ use crate::route::{Plan, advise};
 pub struct Built {
     pub unit: Unit,
     pub listed: Listed,
-    pub archs: Vec<Arch>,
+    /// The text that names it to people.
+    pub title: String,
+    /// None after a shortcut.
     pub runs: Vec<Run>,
+    /// How long its tools took, now or when they last ran.
+    pub cost_millis: u64,
     /// The compilers' warnings or errors, with this machine's paths.
     pub messages: String,
     pub deliveries: Vec<Delivery>,
@@ -29,10 +33,23 @@ pub struct Built {
     pub(super) files: HashMap<String, Blob>,
 }
 
+impl Built {
+    pub(super) fn finished(&self) -> Event {
+        let (mut messages, title) = (self.messages.clone(), &self.title);
+        match (&self.unit.failure, &self.unit.uncacheable) {
+            (Some(failure), _) => messages += &format!("cannot compile {title}: {failure}\n"),
+            (_, Some(reason)) => messages += &format!("{title} is not cached: {reason}\n"),
+            _ => {}
+        }
+        Event::Finished { unit: title.clone(), outcome: self.listed.outcome, millis: self.listed.millis, messages }
+    }
+}
+
 impl Session<'_> {
     pub(super) fn build_unit(&self, plan: &Plan, request: &Request, expected_bytes: u64) -> Result<Built> {
         let (since, started) = (Instant::now(), record::now());
-        let walk = self.walk(plan, &super::title(plan, request), expected_bytes)?;
+        let title = super::title(plan, request);
+        let walk = self.walk(plan, &title, expected_bytes)?;
         let runs: Vec<Run> = walk.runs.iter().flatten().cloned().collect();
 
         let failed = runs.iter().find(|run| run.failure.is_some()).map(|run| {
@@ -75,11 +92,14 @@ impl Session<'_> {
         unit.id = id_of(&unit, &runs);
         self.record_unit(&mut unit);
 
-        let has_compiled = runs.iter().any(|run| run.action.is_compiling() && walk.ran.contains(&run.key()));
+        let made_by = |making| {
+            runs.iter().any(|run| run.action.is_compiling() && run.making == making && walk.ran.contains(&run.key()))
+        };
         let outcome = match (&unit.failure, &unit.uncacheable) {
             (Some(_), _) => Outcome::Failed,
             (_, Some(_)) => Outcome::Uncacheable,
-            _ if has_compiled => Outcome::Compiled,
+            _ if made_by(Making::Tool) => Outcome::Compiled,
+            _ if made_by(Making::Moved) => Outcome::Moved,
             _ => Outcome::Hit,
         };
         let millis = since.elapsed().as_millis() as u64;
@@ -96,7 +116,8 @@ impl Session<'_> {
         Ok(Built {
             unit,
             listed,
-            archs: plan.targets.gpus.clone(),
+            title,
+            cost_millis: runs.iter().fold(0, |sum, run| sum.saturating_add(run.millis)),
             runs,
             messages,
             deliveries: Vec::new(),
@@ -142,8 +163,7 @@ impl Session<'_> {
                 unit.steps.extend(steps);
             }
         }
-        let indexes = [record::units_of(&unit.roots.package), record::lineage(&unit.package, &unit.source)];
-        self.cache.put_record(Kind::Unit.link(unit.id), unit.to_record(), &indexes);
+        self.cache.put_record(Kind::Unit.link(unit.id), unit.to_record(), &unit.indexes());
     }
 }
 

@@ -68,17 +68,24 @@ fn blocks<'a>(lines: &[Line<'a>]) -> Vec<Block<'a>> {
         if let Some(instruction) = line.instruction() {
             (*end, is_open) = (Some(instruction), instruction.falls_through && instruction.targets.is_empty());
         }
-        label.into_iter().for_each(|label| by_label.entry(label).or_default().push(ends.len() - 1));
+        label.into_iter().for_each(|label| by_label.entry(label).or_default().push((ends.len() - 1, position)));
     }
     let count = blocks.len();
     for (index, (block, end)) in blocks.iter_mut().zip(ends).enumerate() {
-        // Each copy of inline assembly has its own labels of the same names.
-        let nearest = |label| {
-            by_label
-                .get(label)?
-                .iter()
-                .copied()
-                .min_by_key(|&at: &usize| if at > index { 2 * (at - index) - 1 } else { 2 * (index - at) })
+        // Each copy of inline assembly has its own labels of the same names, in PTX between braces of its own.
+        let distance = |&&(_, at): &&(usize, usize)| {
+            let between = &lines[at.min(block.lines.end)..at.max(block.lines.end)];
+            (
+                between
+                    .iter()
+                    .skip(usize::from(at < block.lines.end))
+                    .any(|line| line.text.trim_start().starts_with(['{', '}'])),
+                between.len(),
+            )
+        };
+        let nearest = |label| match by_label.get(label)?.as_slice() {
+            [(only, _)] => Some(*only),
+            several => several.iter().min_by_key(distance).map(|&(block, _)| block),
         };
         let jumps = end.iter().flat_map(|end| &end.targets).filter_map(nearest);
         let next = Some(index + 1).filter(|&next| next < count && end.is_none_or(|end| end.falls_through));

@@ -10,6 +10,7 @@ pub mod metadata;
 pub mod preprocessed;
 pub mod ptx;
 pub mod sass;
+pub mod search;
 pub mod search_list;
 pub mod shell;
 pub mod size;

@@ -1,35 +1,72 @@
 //! A preprocessor's output. It is handled as bytes, since string literals may be in any encoding.
 
+use std::collections::HashMap;
 use std::io::BufRead;
 
 use super::c_string;
+use super::search::find;
 
 /// What expansions of the clock's macros look like, with `9` for a digit and `A` for a letter.
 const DATE_OR_TIME: [&[u8]; 3] = [b"\"AAA 99 9999", b"\"AAA  9 9999", b"\"99:99:99"];
 const TIMESTAMP: [&[u8]; 2] = [b"\"AAA AAA 99 99:99:99", b"\"AAA AAA  9 99:99:99"];
 
-fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// A line marker, and the lines up to the next.
+pub struct Stretch<'a> {
+    pub marker: &'a [u8],
+    pub body: &'a [u8],
+}
+
+impl<'a> Stretch<'a> {
+    /// The marker's line number, what stands before its file's name, that name, and what follows it.
+    pub fn place(&self) -> Option<(u32, &'a [u8], Vec<u8>, &'a [u8])> {
+        let digits = self.marker.strip_prefix(b"# ")?.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let (head, quoted) = self.marker.split_at_checked(digits + 3)?;
+        let (name, tail) = c_string::read(quoted)?;
+        Some((std::str::from_utf8(&head[2..digits + 2]).ok()?.parse().ok()?, head, name, tail))
+    }
+}
+
+pub fn stretches(mut text: &[u8]) -> impl Iterator<Item = Stretch<'_>> {
     std::iter::from_fn(move || {
-        // `skip_until` searches with optimized code even where this crate is compiled without.
-        let whole = text;
-        Some(&whole[..text.skip_until(b'\n').ok().filter(|&length| length > 0)?])
+        let line = find(text, b"\n").map_or(text.len(), |length| length + 1);
+        let end = find(text.get(line.checked_sub(1)?..)?, b"\n# ").map_or(text.len(), |length| line + length);
+        let stretch = Stretch { marker: &text[..line], body: &text[line..end] };
+        text = &text[end..];
+        Some(stretch)
     })
 }
 
 /// Renames the files in line markers. `rename` gives `None` for a name that stays.
 pub fn rename_files(text: &[u8], rename: impl Fn(&str) -> Option<String>) -> Vec<u8> {
-    let renamed = |line: &[u8]| {
-        let digits = line.strip_prefix(b"# ")?.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let (head, quoted) = line.split_at_checked(digits + 3).filter(|_| digits > 0)?;
-        let (name, tail) = c_string::read(quoted)?;
-        let name = rename(std::str::from_utf8(&name).ok()?)?;
-        Some([head, c_string::write(name.as_bytes()).as_bytes(), tail].concat())
-    };
+    // Most markers only return to a file, or skip lines in it.
+    let mut renamed: HashMap<&[u8], Option<Vec<u8>>> = HashMap::new();
     let mut result = Vec::with_capacity(text.len());
-    for line in lines(text) {
-        result.extend_from_slice(renamed(line).as_deref().unwrap_or(line));
+    for stretch in stretches(text) {
+        let (head, rest) = stretch.marker.split_at(find(stretch.marker, b"\"").unwrap_or(0));
+        let new = renamed.entry(rest).or_insert_with(|| {
+            let (_, _, name, tail) = stretch.place()?;
+            Some([c_string::write(rename(std::str::from_utf8(&name).ok()?)?.as_bytes()).as_bytes(), tail].concat())
+        });
+        for part in [head, new.as_deref().unwrap_or(rest), stretch.body] {
+            result.extend_from_slice(part);
+        }
     }
     result
+}
+
+/// Where to cut the text so that units with the same headers get the same pieces. None if it is small.
+///
+/// A cut lies before a header that is entered, so it falls alike whatever came before.
+pub fn piece_ends(text: &[u8]) -> Vec<usize> {
+    const SMALLEST: usize = 48 << 10;
+    let (mut ends, mut start) = (Vec::new(), 0);
+    while let Some(gap) = text.get(start + SMALLEST..).and_then(|rest| find(rest, b"\n# 1 \"")) {
+        start += SMALLEST + gap + 1;
+        ends.push(start);
+    }
+    // The start names the unit's own source, and must not spoil a large piece.
+    let first = find(text, b"\n# 1 \"$").filter(|&first| ends.first().is_some_and(|&end| first + 1 < end));
+    first.map(|first| first + 1).into_iter().chain(ends).collect()
 }
 
 /// The macro whose expansion the text seems to hold, if that changes with time.

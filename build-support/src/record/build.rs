@@ -11,6 +11,8 @@ named_enum! {
     /// What a build had to do for a unit.
     pub enum Outcome {
         Hit = "hit",
+        // Only lines had moved, and were moved in the cached code.
+        Moved = "moved",
         Compiled = "compiled",
         Uncacheable = "uncacheable",
         Failed = "failed",

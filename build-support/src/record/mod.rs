@@ -12,7 +12,7 @@ use kdump_cache::{Hash, Record};
 
 pub use self::build::{BuildRecord, Listed, Outcome};
 pub use self::fact::{Fact, Subject, key_of};
-pub use self::run::{Run, Stored};
+pub use self::run::{Making, Run, Stored};
 pub use self::unit::{Artifact, Recipe, Unit};
 
 /// The index of the builds whose package is this folder, or whose output lies in this Cargo build folder.

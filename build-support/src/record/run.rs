@@ -3,6 +3,7 @@
 use kdump_cache::{Hash, Kind, Record, Store};
 
 use super::{Fact, Subject, key_of};
+use crate::named::named_enum;
 use crate::step::{Action, Command, Step};
 use crate::tag::Tag;
 
@@ -25,8 +26,20 @@ impl Stored {
     }
 }
 
+named_enum! {
+    /// How a run's outputs came to be.
+    pub enum Making {
+        Tool = "tool",
+        // From an earlier run, whose sources had other comments.
+        Copied = "copied",
+        // The same, with the lines moved.
+        Moved = "moved",
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Run {
+    pub making: Making,
     pub action: Action,
     pub arch: String,
     pub command: Command,
@@ -51,6 +64,7 @@ impl Run {
     /// A run that has not begun.
     pub fn new(step: &Step, facts: Vec<Fact>) -> Self {
         Self {
+            making: Making::Tool,
             action: step.action,
             arch: step.arch.clone(),
             command: step.command.clone(),
@@ -113,6 +127,7 @@ impl Run {
         self.command.write(&mut record);
         self.facts.iter().for_each(|fact| record.push("fact", [fact.subject.name(), &fact.name, &fact.value]));
         self.outputs.iter().for_each(|output| record.push("output", output.fields()));
+        record.set("making", self.making);
         record.set("messages", &self.messages);
         record.push("failure", &self.failure);
         record.push("uncacheable", &self.uncacheable);
@@ -128,6 +143,7 @@ impl Run {
         let fact = |row: &[String]| Some(Fact::new(Subject::from_name(row.first()?)?, row.get(1)?, row.get(2)?));
         let [action, arch] = record.row("step")? else { return None };
         Some(Self {
+            making: Making::from_name(record.get("making")?)?,
             action: Action::from_name(action)?,
             arch: arch.clone(),
             command: Command::read(record)?,

@@ -95,6 +95,11 @@ impl Unit {
         }
     }
 
+    /// The indexes that it is a member of.
+    pub fn indexes(&self) -> [Hash; 2] {
+        [super::units_of(&self.roots.package), super::lineage(&self.package, &self.source)]
+    }
+
     /// The command that shows its log.
     pub fn log_command(&self) -> String {
         format!("cargo kdump show {} --stage log", self.id.short())
@@ -210,7 +215,7 @@ impl Unit {
         record
     }
 
-    fn from_record(id: Hash, record: &Record) -> Option<Self> {
+    pub(crate) fn from_record(id: Hash, record: &Record) -> Option<Self> {
         let artifact = |row: &[String]| {
             Some(Artifact {
                 file: Stored::from_fields(row)?,

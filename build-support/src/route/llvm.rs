@@ -99,21 +99,27 @@ impl Planner<'_, '_> {
         code: Output,
     ) -> Result<()> {
         let target = [target, backend.for_both.clone()].concat();
-        let (bitcode, text) = (format!("{branch}.opt.bc"), format!("{branch}.opt.ll"));
+        // It is kept as text, whose lines can be moved. For people it is printed again, without the order of uses.
+        let (optimized, text) = (format!("{branch}.optimized.ll"), format!("{branch}.opt.ll"));
 
-        let args = [words![backend.level], backend.for_opt.clone(), target.clone(), words![ir, "-o", bitcode]];
+        let args = [
+            words![backend.level],
+            backend.for_opt.clone(),
+            target.clone(),
+            words!["-S", "-preserve-ll-uselistorder", ir, "-o", optimized],
+        ];
         let step = self.isolated_step(Action::Optimize, branch, &llvm.opt, args.concat())?;
-        self.add(step, &[ir], [Output::new(&bitcode, None)]);
+        self.add(step, &[ir], [Output::new(&optimized, None)]);
 
-        let step = self.isolated_step(Action::PrintIr, branch, &llvm.opt, words!["-S", bitcode, "-o", text])?;
-        self.add(step, &[&bitcode], [Output::new(&text, Stage::OptIr)]);
+        let step = self.isolated_step(Action::PrintIr, branch, &llvm.opt, words!["-S", optimized, "-o", text])?;
+        self.add(step, &[&optimized], [Output::new(&text, Stage::OptIr)]);
 
         let mut args = [words![backend.code_level()], backend.for_llc.clone(), target].concat();
         // ptxas rejects a `.file` line that gives the folder apart.
         args.extend((code.stage == Some(Stage::Ptx)).then(|| "-dwarf-directory=0".into()));
-        args.extend(words![bitcode, "-o", code.file]);
+        args.extend(words![optimized, "-o", code.file]);
         let step = self.isolated_step(Action::Generate, branch, &llvm.llc, args)?;
-        self.add(step, &[&bitcode], [code]);
+        self.add(step, &[&optimized], [code]);
         Ok(())
     }
 }

@@ -73,12 +73,14 @@ impl Prober<'_> {
                 None => bail!("{variable} is `{}`, which holds no CUDA toolkit (no bin/nvcc)", given.display()),
             };
         }
+        self.searched_nvcc().map(|nvcc| self.toolkit_of(nvcc)).transpose()
+    }
+
+    /// The nvcc that is taken if no variable names one. Finding it runs nothing.
+    pub fn searched_nvcc(&self) -> Option<Found> {
         let on_path = find_in(&self.environment.search_path(), "nvcc").map(|nvcc| Found::new(nvcc, "nvcc is on PATH"));
         let in_place = |place: Found| Some(Found::new(find_in(&[place.path.join("bin")], "nvcc")?, place.reason));
-        on_path
-            .or_else(|| self.usual_places().into_iter().find_map(in_place))
-            .map(|nvcc| self.toolkit_of(nvcc))
-            .transpose()
+        on_path.or_else(|| self.usual_places().into_iter().find_map(in_place))
     }
 
     fn usual_places(&self) -> Vec<Found> {

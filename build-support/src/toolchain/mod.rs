@@ -7,7 +7,7 @@ mod program;
 mod rust;
 mod tool;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -113,13 +113,25 @@ pub struct Prober<'a> {
     /// Where tools run, and relative paths in settings start.
     pub folder: &'a Path,
     pub warnings: Vec<String>,
+    /// An answer came from a program that may say something else with no file of its own changing.
+    pub has_asked_wrapper: bool,
+    /// The programs that answered, and the configuration files that they named.
+    pub consulted: BTreeSet<PathBuf>,
     answers: HashMap<String, Answer>,
     tools: HashMap<PathBuf, Tool>,
 }
 
 impl<'a> Prober<'a> {
     pub fn new(environment: &'a Environment, folder: &'a Path) -> Self {
-        Self { environment, folder, warnings: Vec::new(), answers: HashMap::new(), tools: HashMap::new() }
+        Self {
+            environment,
+            folder,
+            warnings: Vec::new(),
+            has_asked_wrapper: false,
+            consulted: BTreeSet::new(),
+            answers: HashMap::new(),
+            tools: HashMap::new(),
+        }
     }
 
     /// The toolchain for a language. `cc` is the command of the `cc` crate, for C and C++.
@@ -208,6 +220,11 @@ impl<'a> Prober<'a> {
         }
         let output = command.output().at("run", Path::new(command.get_program()))?;
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).replace('\0', "");
+        let program = Path::new(command.get_program());
+        self.has_asked_wrapper |=
+            program::is_script(program) || program.ends_with("nvidia-smi") || program.ends_with("rustup");
+        let configuration = text.lines().filter_map(|line| line.strip_prefix("Configuration file: "));
+        self.consulted.extend(configuration.map(Path::new).chain([program]).map(|path| self.folder.join(path)));
         let answer = Answer { success: output.status.success(), text };
         self.answers.insert(question, answer.clone());
         Ok(answer)

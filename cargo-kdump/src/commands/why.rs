@@ -1,6 +1,6 @@
 use anyhow::Result;
 use clap::Args;
-use kdump_build::internal::{BuildRecord, Listed, Run, Unit, lineage, printable};
+use kdump_build::internal::{BuildRecord, Listed, Making, Run, Unit, lineage, printable};
 use kdump_cache::{Kind, Store};
 use serde::Serialize;
 use serde_json::json;
@@ -102,8 +102,18 @@ fn explain<'a>(entry: &'a Entry, build: &BuildRecord, listed: &Listed, store: &S
             step.reason = Some(format!("the earlier build used {}", other.compiler));
             return step;
         }
-        step.differences = earlier.as_ref().map(|earlier| differences(earlier, run, store)).unwrap_or_default();
+        step.differences = earlier
+            .as_ref()
+            .filter(|_| run.making == Making::Tool)
+            .map(|earlier| differences(earlier, run, store))
+            .unwrap_or_default();
         step.reason = match (&earlier, &nearest) {
+            _ if run.making == Making::Moved => {
+                Some("only lines had moved, so they were moved in the cached result".into())
+            }
+            _ if run.making == Making::Copied => {
+                Some("only comments had changed, so the cached result was taken".into())
+            }
             _ if build.verifying => Some("KDUMP_CACHE=verify runs every step".into()),
             _ if run.uncacheable.is_some() => {
                 run.uncacheable.as_ref().map(|reason| format!("it cannot be cached: {reason}"))

@@ -1,6 +1,7 @@
 //! Makes system calls on the files under `KDUMP_CACHE_DIR` fail as they do on troubled file systems.
 //!
-//! `FAULT=no-locks` fails every lock. `FAULT=full:N` fails every write after the first N.
+//! `FAULT=no-locks` fails every lock. `FAULT=full:N` fails every write after the first N. `FAULT=no-tools` lets no
+//! tool start.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -38,4 +39,22 @@ pub extern "C" fn flock(descriptor: c_int, operation: c_int) -> c_int {
     }
     // SAFETY: the call takes no pointers.
     unsafe { libc::syscall(libc::SYS_flock, descriptor, operation) as c_int }
+}
+
+/// Rust looks this up before it starts a program in another folder, which is how kdump starts every tool.
+///
+/// # Safety
+/// As for the C library's function.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn posix_spawn_file_actions_addchdir_np(actions: *mut c_void, folder: *const c_void) -> c_int {
+    if std::env::var("FAULT").is_ok_and(|fault| fault == "no-tools") {
+        return libc::EAGAIN;
+    }
+    // SAFETY: the next library's function of this name has this signature, and gets the caller's arguments.
+    unsafe {
+        let real = libc::dlsym(libc::RTLD_NEXT, c"posix_spawn_file_actions_addchdir_np".as_ptr());
+        std::mem::transmute::<*mut c_void, unsafe extern "C" fn(*mut c_void, *const c_void) -> c_int>(real)(
+            actions, folder,
+        )
+    }
 }

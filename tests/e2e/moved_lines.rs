@@ -1,0 +1,104 @@
+//! An edit that only moves lines runs no compiler, and gives what a compiler would.
+
+use kdump_tests::{Project, Route, Story, kernel, on_both_routes};
+
+on_both_routes!(random_moves_are_the_same_as_cold, code_that_can_tell_where_it_stands_is_compiled);
+
+const HEADER: &str = "#define BLEND(a, b) \\
+  ((a) * 3 + (b))
+KDUMP_TAG(\"step\") __device__ inline float step(float x) {
+  float y = __expf(x);
+  return y > 2 ? y : -y;
+}
+";
+const SOURCE: &str = "#include \"../k/h.cuh\"
+template <int N> __device__ float sum(const float *a) {
+  float total = 0;
+  auto add = [&](float x) { total += step(x); };
+  for (int i = 0; i < N; i++) {
+    add(BLEND(a[i],
+              step(a[i + 1])));
+  }
+  return total;
+}
+extern \"C\" __global__ void first(float *a) {
+  int unused;
+  __shared__ float tile[32];
+  tile[threadIdx.x] = sum<3>(a);
+  __syncthreads();
+  a[0] = tile[1] * 7001;
+}
+";
+
+/// `KDUMP_TEST_SEED` and `KDUMP_TEST_STEPS` take it elsewhere and further.
+fn random_moves_are_the_same_as_cold(route: Route) {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (mut random, project) = (fastrand::Rng::with_seed(setting("KDUMP_TEST_SEED", 1)), Project::new(route));
+    let arguments = if route == Route::Clang {
+        "k --emit preprocessed,ir,opt-ir,ptx -- -Wall"
+    } else {
+        "k --emit preprocessed,ptx"
+    };
+    project.write("k/h.cuh", HEADER).write("k/a.cu", SOURCE);
+    let (mut story, mut source) = (Story::begin(project, arguments), SOURCE.to_owned());
+    for round in 0..setting("KDUMP_TEST_STEPS", 6) {
+        let mut spread = |text: &str| -> String {
+            let gaps = ["", "", "", "\n", "  // words\n", "/* two\n   lines */\n", "\n\n\n\n\n\n\n\n\n\n"];
+            let gap = |line: &str| if line.ends_with("\\\n") { "" } else { gaps[random.usize(..gaps.len())] };
+            text.split_inclusive('\n')
+                .flat_map({
+                    let mut gap = gap;
+                    move |line| [line, gap(line)]
+                })
+                .collect()
+        };
+        let is_edited = round % 4 == 3;
+        if is_edited {
+            source = source.replace("* 700", "* 1 * 700");
+        }
+        let (header, text) = (spread(HEADER), spread(&source));
+        story.write("k/h.cuh", header).write("k/a.cu", text);
+        let line = format!("compile --out o --json {arguments}");
+        let (warm, compiles) = (story.kdump(&line).succeeds().json()["units"][0].take(), story.take_compiles());
+        assert_eq!(
+            (warm["outcome"].as_str().unwrap(), compiles),
+            if is_edited { ("compiled", 1) } else { ("moved", 0) },
+            "round {round}"
+        );
+        story.kdump("why").says(if is_edited { "compiled" } else { "only lines had moved" });
+        story.kdump("show step").says("ex2").omits("7001");
+
+        let cold = story.with("KDUMP_CACHE", "off").kdump(&line).succeeds().says("unused").json()["units"][0].take();
+        assert_eq!((&warm["messages"], &warm["id"]), (&cold["messages"], &cold["id"]));
+        story.take_runs();
+        assert_eq!(story.rebuild().0, 0);
+    }
+    story.with("KDUMP_CACHE", "verify").compile(arguments);
+}
+
+fn code_that_can_tell_where_it_stands_is_compiled(route: Route) {
+    let name = "template <class F> __device__ int name(F) { return sizeof(__PRETTY_FUNCTION__); }\n";
+    let checked = "#include <assert.h>\ntemplate <class F> __device__ int check(F f) { assert(f()); return 1; }\n";
+    let project = Project::new(route);
+    // The gap opens at the `@`.
+    for (index, text) in [
+        format!("@{}", kernel("a", "__LINE__")),
+        format!("@#if __LINE__ > 1\n#define V 2\n#else\n#define V 1\n#endif\n{}", kernel("a", "V")),
+        format!("__device__ int at(int line = __builtin_LINE()) {{ return line; }}\n@{}", kernel("a", "at()")),
+        format!("{name}@{}", kernel("a", "name([] {})")),
+        format!("{checked}@{}", kernel("a", "check([=] { return *out; })")),
+        format!("__device__ char text[] = R\"(\n@)\";\n{}", kernel("a", "sizeof text")),
+        format!("__device__ int f(int x) {{ return x * x; }}\n#line 1\n@{}", kernel("a", "f(*out)")),
+        kernel("a", "max(*out,\n@ out[1])")
+            .replace("max(", "MAX(")
+            .replace("extern", "#define MAX(a, b) ((a) > (b) ? (a) : (b))\nextern"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let file = format!("k{index}.cu");
+        project.write(&file, text.replace('@', "")).compile(&file);
+        project.write(&file, text.replace('@', &"\n".repeat(10)));
+        assert!(project.compile(&file) == project.compile_cold(&file), "{text}");
+    }
+}

@@ -1,0 +1,109 @@
+//! A build in which nothing has changed starts no tool, and still notices everything.
+
+use std::time::Duration;
+
+use kdump_tests::{Project, Route, files_in, kernel, on_both_routes, tools};
+
+on_both_routes!(a_repeated_build_starts_no_tool_and_misses_no_change);
+
+const ARGUMENTS: &str = "k -I first -I second -- @flags";
+
+/// Whether it compiles with no way to start a tool.
+fn is_repeated(project: &Project, arguments: &str) -> bool {
+    let project = project.with("LD_PRELOAD", tools::built().join("libkdump_faults.so")).with("FAULT", "no-tools");
+    let ran = project.kdump(&format!("compile --out ../repeated {arguments}"));
+    assert!(ran.code == Some(0) || ran.stderr.contains("temporarily unavailable"), "{ran:?}");
+    ran.code == Some(0)
+}
+
+/// Identities count once they are two seconds old.
+fn settle() {
+    std::thread::sleep(Duration::from_millis(2100));
+}
+
+fn plain(route: Route) -> Project {
+    let mut project = Project::new(route).with_plain_tools();
+    project.set("PATH", format!("{}:/usr/bin:/bin", project.outside("bin").display()));
+    project
+}
+
+fn a_repeated_build_starts_no_tool_and_misses_no_change(route: Route) {
+    let project = plain(route);
+    let arguments = if route == Route::Nvcc { ARGUMENTS.replace('@', "--options-file=") } else { ARGUMENTS.to_owned() };
+    project
+        .write("k/a.cu", format!("#warning careful\n#include \"v.h\"\n{}", kernel("a", "V + W")))
+        .write("flags", "-DW=0");
+    project.write("second/v.h", "#define V 7001\n").write("first/other", "").symlink("first/v.h", "../later.h");
+    settle();
+    project.compile(&arguments);
+    project.write("second/v.h", "#define V 7001\n");
+    assert!(
+        is_repeated(&project, &arguments) && files_in(&project.outside("repeated")) == project.compile_cold(&arguments)
+    );
+    project.kdump(&format!("compile --out o {arguments}")).says("careful").says("1 from the cache");
+
+    let changes_to = |value: &str| {
+        assert!(!is_repeated(&project, &arguments), "{value}");
+        let delivered = project.compile(&arguments);
+        assert!(delivered.values().any(|ptx| String::from_utf8_lossy(ptx).contains(value)), "{value}");
+        assert!(is_repeated(&project, &arguments), "{value}");
+    };
+    project.write("later.h", "#define V 7002\n");
+    changes_to("7002");
+    project.write_backdated("later.h", "#define V 7003\n");
+    changes_to("7003");
+    project.write("k/v.h", "#define V 7004\n");
+    changes_to("7004");
+    project.write("flags", "-DW=1");
+    changes_to("7005");
+    project.write("k/b.cu", kernel("b", "7006"));
+    changes_to("7006");
+    assert!(
+        !is_repeated(&project.with("KDUMP_ARCH", "86"), &arguments)
+            && !is_repeated(&project.with("CPATH", ""), &arguments)
+    );
+
+    // A damaged stage that the build does not read is made again once someone has met it.
+    let stored = files_in(&project.cache())
+        .into_iter()
+        .filter(|(_, bytes)| bytes.starts_with(b"# ") && bytes.windows(4).any(|word| word == b"7006"));
+    assert!(stored.map(|(file, bytes)| project.write(project.cache().join(file), vec![b' '; bytes.len()])).count() > 0);
+    project.kdump("show k/b.cu --stage preprocessed").exits(1).says("damaged");
+    changes_to("7006");
+    project.kdump("show k/b.cu --stage preprocessed").says("7006");
+}
+
+#[test]
+fn another_tool_is_noticed_and_a_wrapper_is_always_asked() {
+    let project = plain(Route::Nvcc);
+    project.write("k/a.cu", format!("#ifndef V\n#define V 7001\n#endif\n{}", kernel("a", "V"))).compile("k");
+    assert!(is_repeated(&project, "k"));
+    tools::write_script(&project.outside("bin/gcc"), "exec /usr/bin/gcc -DV=$(cat \"$HOME/value\") \"$@\"");
+    settle();
+    for value in ["7002", "7003"] {
+        project.write("../home/value", value);
+        assert!(
+            String::from_utf8_lossy(&project.compile("k")["a.sm_80.ptx"]).contains(value)
+                && !is_repeated(&project, "k")
+        );
+    }
+}
+
+#[test]
+fn units_share_the_headers_in_their_preprocessed_text() {
+    let project = plain(Route::Nvcc);
+    let size = |name: &str| {
+        project.write(format!("k/{name}.cu"), kernel(name, "1")).compile("k");
+        files_in(&project.cache().join("v1/blobs")).values().map(Vec::len).sum::<usize>()
+    };
+    let (first, second) = (size("a"), size("longer_name"));
+    assert!(first > 1 << 20 && second - first < first / 5, "{first} {second}");
+    project.kdump("clean a").succeeds();
+    project.kdump("verify").succeeds();
+    project.kdump("show longer_name --stage preprocessed").says("cudaMalloc");
+    project.kdump("clean").succeeds();
+    assert!(
+        files_in(&project.cache().join("v1/blobs")).is_empty()
+            && files_in(&project.cache().join("v1/lists")).is_empty()
+    );
+}

@@ -1,0 +1,119 @@
+//! kdump and its peers on candle's 11 PTX files: cold, all hits, and after a comment line is added.
+
+use std::path::{Path, PathBuf};
+
+use kdump_tests::{Crate, Project, Route, tools};
+
+use crate::measure::{Cost, measure, median};
+
+const UNITS: &str = "quantized binary reduce unary conv indexing cast ternary sort fill affine";
+const FLAGS: &str = "-O3 -std=c++17 --expt-relaxed-constexpr";
+const HIT_RUNS: usize = 21;
+
+/// One way to build: a command, the folder that it fills, and its cache.
+struct Way {
+    name: &'static str,
+    project: Project,
+    words: Vec<String>,
+    out: PathBuf,
+}
+
+impl Way {
+    fn run(&self) -> Cost {
+        let _ = std::fs::remove_dir_all(&self.out);
+        std::fs::create_dir_all(&self.out).unwrap();
+        let mut command = self.project.command(&self.words[0]);
+        command.args(&self.words[1..]);
+        measure(command)
+    }
+
+    fn after_comment(&self, file: &str, runs: usize) -> f64 {
+        let edit = |_| {
+            self.project.write(file, format!("// One more line.\n{}", self.project.read(file)));
+            self.run().seconds
+        };
+        median((0..runs).map(edit).collect())
+    }
+}
+
+fn with_sources(project: Project) -> Project {
+    project.shell(&format!("mkdir -p src; cp -r {:?}/src/*.cu* src", tools::candle())).succeeds();
+    project.with("KDUMP_JOBS", "2").with("CCACHE_DIR", project.cache())
+}
+
+/// The compiler on each file, two at a time, behind `wrapper`.
+fn by_compiler(name: &'static str, route: Route, wrapper: &str) -> Way {
+    let project = with_sources(Project::new(route).with_plain_tools());
+    let direct = tools::direct_compiler(route);
+    let words: Vec<_> =
+        [direct.get_program()].into_iter().chain(direct.get_args()).map(|word| word.to_str().unwrap()).collect();
+    let lines = if route == Route::Nvcc { "-c -lineinfo" } else { "-gline-tables-only -Wno-unknown-cuda-version" };
+    let script =
+        format!("printf '%s\\n' {UNITS} | xargs -P2 -I% {wrapper} {} {lines} src/%.cu -o o/%.ptx", words.join(" "));
+    Way { name, words: vec!["sh".into(), "-c".into(), script], out: project.root.join("o"), project }
+}
+
+fn by_command(route: Route) -> Way {
+    let project = with_sources(Project::new(route).with_plain_tools());
+    let files = UNITS.split(' ').map(|unit| format!("src/{unit}.cu"));
+    let rest = ["--out", "o", "--"].into_iter().chain(FLAGS.split(' ')).map(String::from);
+    let words = [tools::built().join("cargo-kdump").display().to_string(), "compile".into()]
+        .into_iter()
+        .chain(files)
+        .chain(rest);
+    Way { name: "cargo kdump compile", words: words.collect(), out: project.root.join("o"), project }
+}
+
+/// The script alone, as Cargo compiled it and with the variables that Cargo gives it.
+fn by_build_script(route: Route) -> Way {
+    let flags: String = FLAGS.split(' ').map(|flag| format!(".flag({flag:?})")).collect();
+    let script = format!(
+        "build.files({UNITS:?}.split(' ').map(|unit| format!(\"src/{{unit}}.cu\"))){flags}.compile(\"kernels\")"
+    );
+    let package = Crate(with_sources(Crate::new(route, &script, "1").0.with_plain_tools()));
+    Crate(package.with("KDUMP_SKIP", "1")).cargo("build").succeeds();
+    let program =
+        package.shell("ls $PWD/target/debug/build/demo-*/build-script-build").succeeds().stdout.trim().to_owned();
+    let (mut project, target) = (package.0, format!("{}-unknown-linux-gnu", std::env::consts::ARCH));
+    let (root, out) = (project.root.clone(), project.root.join("target/debug/build/measured/out"));
+    project
+        .set("OUT_DIR", &out)
+        .set("CARGO_MANIFEST_DIR", root)
+        .set("CARGO_PKG_NAME", "demo")
+        .set("CARGO_PKG_VERSION", "0.1.0");
+    project.set("TARGET", &target).set("HOST", &target);
+    Way { name: "build script", words: vec![program], out, project }
+}
+
+fn megabytes(folder: &Path) -> f64 {
+    let files = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    files.map(|file| file.metadata().unwrap().len()).sum::<u64>() as f64 / 1e6
+}
+
+/// The arguments are the route, and how often each slow case is run.
+pub fn run(arguments: &[String]) {
+    let route = if arguments.first().is_some_and(|route| route == "clang") { Route::Clang } else { Route::Nvcc };
+    let runs = arguments.get(1).map_or(3, |runs| runs.parse().expect("a number of runs"));
+    let mut ways = vec![by_compiler("compiler alone", route, "")];
+    // ccache does not cache clang's `-S`.
+    ways.extend((route == Route::Nvcc).then(|| by_compiler("ccache", route, "ccache")));
+    ways.extend([by_command(route), by_build_script(route)]);
+
+    println!("{:22}{:>16}{:>12}{:>16}{:>14}{:>10}", "", "cold", "all hits", "cuda_utils.cuh", "quantized.cu", "cache");
+    let mut alone = None;
+    for way in ways {
+        let cold = |_| {
+            let _ = std::fs::remove_dir_all(way.project.cache());
+            way.run().seconds
+        };
+        let cold = median((0..runs).map(cold).collect());
+        print!("{:22}{cold:7.1} s ({:.2})", way.name, cold / *alone.get_or_insert(cold));
+        if way.project.cache().exists() {
+            let (disk, hits) =
+                (megabytes(&way.project.cache()), median((0..HIT_RUNS).map(|_| way.run().seconds).collect()));
+            let [header, source] = ["src/cuda_utils.cuh", "src/quantized.cu"].map(|file| way.after_comment(file, runs));
+            print!("{:9.1} ms{header:14.2} s{source:12.2} s{disk:7.1} MB", hits * 1e3);
+        }
+        println!();
+    }
+}
