@@ -36,6 +36,11 @@ fn the_sass_is_that_of_the_compiler_run_directly(route: Route) {
         assert!(tools::assemble(&ours, &["-lineinfo"]) == tools::assemble(&direct, &[]), "the SASS of {unit} differs");
     }
 
+    let moved = format!("compile {files} --out o -- -O3 -std=c++17 --expt-relaxed-constexpr");
+    project.write("src/cuda_utils.cuh", format!("// One more line.\n{}", project.read("src/cuda_utils.cuh")));
+    project.kdump(&moved).succeeds().says("with moved lines").omits("Compiling");
+    project.with("KDUMP_CACHE", "verify").kdump(&moved).succeeds();
+
     // Comparing a unit with itself reads every line of it, and fails on one that is not recognized.
     for (unit, stage) in units.iter().flat_map(|unit| [(unit, "ptx"), (unit, "sass")]) {
         project.kdump(&format!("diff {unit} {unit} --stage {stage} --exit-code")).succeeds();

@@ -27,6 +27,7 @@ pub fn tidy(job: &Job<'_>, output: &Output, bytes: Vec<u8>, roots: &Roots, sourc
     if action.is_preprocessor() {
         return preprocessed_text(job, &bytes, roots, run);
     }
+    let bytes = if output.file.ends_with(".ll") { ir::without_unreadable_lines(bytes) } else { bytes };
     let text = || String::from_utf8_lossy(&bytes);
     let tidied = match (output.stage, action) {
         (_, Action::Import) => {

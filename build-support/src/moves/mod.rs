@@ -112,6 +112,6 @@ fn reads_its_position(text: &[u8]) -> bool {
         .iter()
         .any(|name| find(text, name.as_bytes()).is_some())
         || naming.any(|line| {
-            find(line, b"__assert_fail").is_none() && line.trim_ascii_start().get(..13) != Some(b"__extension__")
+            find(line, b"__assert_fail").is_none() && find(line, b", __extension__ __PRETTY_FUNCTION__))").is_none()
         })
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::search::lines_with;
+
 /// Attachments whose nodes have the shape of a source location's, and so may be the very same node.
 const LOOKALIKES: [&str; 4] = ["range ", "align ", "dereferenceable ", "dereferenceable_or_null "];
 /// Far above any size or alignment, so that a renumbered node equals no other.
@@ -57,6 +59,21 @@ pub fn after_parameters(line: &str) -> Option<&str> {
 /// The attributes of each group, by its name such as `#3`.
 pub fn attribute_groups(ir: &str) -> HashMap<&str, &str> {
     ir.lines().filter_map(|line| line.strip_prefix("attributes ")?.split_once(" = ")).collect()
+}
+
+/// LLVM writes the order of the uses of inline assembly in a form that it cannot read. That order decides nothing.
+pub const UNREADABLE: &str = "uselistorder ptr asm ";
+
+pub fn without_unreadable_lines(ir: Vec<u8>) -> Vec<u8> {
+    let (mut result, mut start) = (Vec::new(), 0);
+    for line in
+        lines_with(&ir, UNREADABLE.as_bytes()).filter(|line| line.trim_ascii_start().starts_with(UNREADABLE.as_bytes()))
+    {
+        let offset = line.as_ptr() as usize - ir.as_ptr() as usize;
+        result.extend_from_slice(&ir[std::mem::replace(&mut start, offset + line.len())..offset]);
+    }
+    result.extend_from_slice(&ir[start..]);
+    result
 }
 
 /// Removes what depends on where the source lies and on the length of its comments.

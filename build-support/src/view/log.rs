@@ -4,7 +4,7 @@ use kdump_cache::Hash;
 
 use super::duration;
 use crate::cargo::printable;
-use crate::parse::shell;
+use crate::parse::{ir, shell};
 use crate::record::{Run, Unit};
 use crate::roots::label;
 
@@ -59,6 +59,9 @@ fn step(unit: &Unit, run: &Run, ran: Option<&[Hash]>) -> String {
         let fetches: String = run.outputs.iter().map(|output| fetch(shell::quote(&output.name))).collect();
         return format!("{heading}# kdump does this itself.\n{fetches}{messages}");
     }
+    let mend = |file: &str| format!("sed -i '/^ *{}/d' \"$WORK\"/{}\n", ir::UNREADABLE, shell::quote(file));
+    let orders_uses = command.args.iter().any(|arg| arg.contains("uselist"));
+    let mending: String = run.outputs.iter().filter(|_| orders_uses).map(|output| mend(&output.name)).collect();
     let variables: String = command
         .variables
         .iter()
@@ -67,7 +70,7 @@ fn step(unit: &Unit, run: &Run, ran: Option<&[Hash]>) -> String {
     let redirection = command.stdout.as_ref().map(|file| format!(" > {}", shell::quote(file))).unwrap_or_default();
     let redirection = redirection + if command.args.iter().any(|arg| arg == "-") { " < /dev/null" } else { "" };
     format!(
-        "{heading}(cd \"${}\" && {variables}{} {}{redirection})\n{messages}",
+        "{heading}(cd \"${}\" && {variables}{} {}{redirection})\n{mending}{messages}",
         if command.in_package { "PACKAGE" } else { "WORK" },
         shell::quote(&command.program),
         shell::join(&command.args),
