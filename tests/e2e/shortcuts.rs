@@ -67,7 +67,9 @@ fn a_repeated_build_starts_no_tool_and_misses_no_change(route: Route) {
     let stored = files_in(&project.cache())
         .into_iter()
         .filter(|(_, bytes)| bytes.starts_with(b"# ") && bytes.windows(4).any(|word| word == b"7006"));
-    assert!(stored.map(|(file, bytes)| project.write(project.cache().join(file), vec![b' '; bytes.len()])).count() > 0);
+    for (file, bytes) in stored {
+        project.write(project.cache().join(file), vec![b' '; bytes.len()]);
+    }
     project.kdump("show k/b.cu --stage preprocessed").exits(1).says("damaged");
     changes_to("7006");
     project.kdump("show k/b.cu --stage preprocessed").says("7006");

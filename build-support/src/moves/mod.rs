@@ -38,6 +38,9 @@ pub struct Moves {
     files: HashMap<String, Option<LineMap>>,
 }
 
+/// A file, a line and its content.
+type Part<'a> = (&'a [u8], u32, &'a [u8]);
+
 /// Tools differ in whether they keep `.` and `..` in a path.
 fn plain(path: &str) -> String {
     let mut parts = Vec::new();
@@ -82,13 +85,12 @@ impl Moves {
         olds.is_some() && olds == news && !reads_its_position(new)
     }
 
-    /// The text as its file, line and content: line by line in an edited file, and otherwise in whole stretches.
-    fn parts<'a>(&self, text: &'a [u8], is_old: bool) -> Option<Vec<(&'a [u8], u32, &'a [u8])>> {
+    /// The text line by line in an edited file, and otherwise in whole stretches.
+    fn parts<'a>(&self, text: &'a [u8], is_old: bool) -> Option<Vec<Part<'a>>> {
         let (mut parts, mut maps) = (Vec::new(), HashMap::new());
         for stretch @ Stretch { marker, body } in stretches(text) {
             let name = &marker[find(marker, b"\"")?..=marker.iter().rposition(|&byte| byte == b'"')?];
-            let place =
-                || stretch.place().map(|(line, _, name, _)| (line, String::from_utf8_lossy(&name).into_owned()));
+            let place = || stretch.place().map(|(line, name, _)| (line, String::from_utf8_lossy(&name).into_owned()));
             match (*maps.entry(name).or_insert_with(|| self.of(&place()?.1)))? {
                 None => parts.push((marker, 0, body)),
                 Some(map) => {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::c_string;
+use super::preprocessed::Stretch;
 use crate::roots::{is_system_label, without_leading_dots};
 
 /// Words whose parentheses hold no parameters.
@@ -138,14 +138,9 @@ impl Heading {
     }
 }
 
-fn line_marker(line: &[u8]) -> Option<(u32, String)> {
-    let rest = line.strip_prefix(b"# ")?;
-    let (digits, quoted) = rest.split_at(rest.iter().position(|byte| !byte.is_ascii_digit())?);
-    let name = c_string::read(quoted.trim_ascii_start())?.0;
-    Some((
-        std::str::from_utf8(digits).ok()?.parse().ok()?,
-        without_leading_dots(&String::from_utf8_lossy(&name)).to_owned(),
-    ))
+fn line_marker(marker: &[u8]) -> Option<(u32, String)> {
+    let (line, name, _) = Stretch { marker, body: b"" }.place()?;
+    Some((line, without_leading_dots(&String::from_utf8_lossy(&name)).to_owned()))
 }
 
 fn is_word(byte: u8) -> bool {

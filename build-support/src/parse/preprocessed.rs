@@ -17,12 +17,12 @@ pub struct Stretch<'a> {
 }
 
 impl<'a> Stretch<'a> {
-    /// The marker's line number, what stands before its file's name, that name, and what follows it.
-    pub fn place(&self) -> Option<(u32, &'a [u8], Vec<u8>, &'a [u8])> {
-        let digits = self.marker.strip_prefix(b"# ")?.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let (head, quoted) = self.marker.split_at_checked(digits + 3)?;
-        let (name, tail) = c_string::read(quoted)?;
-        Some((std::str::from_utf8(&head[2..digits + 2]).ok()?.parse().ok()?, head, name, tail))
+    /// The marker's line number, its file's name, and the flags after that.
+    pub fn place(&self) -> Option<(u32, Vec<u8>, &'a [u8])> {
+        let rest = self.marker.strip_prefix(b"# ")?;
+        let (digits, quoted) = rest.split_at(rest.iter().position(|byte| !byte.is_ascii_digit())?);
+        let (name, flags) = c_string::read(quoted.strip_prefix(b" ")?)?;
+        Some((std::str::from_utf8(digits).ok()?.parse().ok()?, name, flags))
     }
 }
 
@@ -44,7 +44,7 @@ pub fn rename_files(text: &[u8], rename: impl Fn(&str) -> Option<String>) -> Vec
     for stretch in stretches(text) {
         let (head, rest) = stretch.marker.split_at(find(stretch.marker, b"\"").unwrap_or(0));
         let new = renamed.entry(rest).or_insert_with(|| {
-            let (_, _, name, tail) = stretch.place()?;
+            let (_, name, tail) = stretch.place()?;
             Some([c_string::write(rename(std::str::from_utf8(&name).ok()?)?.as_bytes()).as_bytes(), tail].concat())
         });
         for part in [head, new.as_deref().unwrap_or(rest), stretch.body] {
