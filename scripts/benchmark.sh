@@ -7,6 +7,9 @@ source scripts/tools.sh
 need_clang
 need_cuda
 need_candle
-need_programs ccache ccache
+if [[ ${1-} == peers && ! -d $TOOLS/peers ]]; then
+  echo "Installing ccache and sccache from conda-forge into $TOOLS/peers"
+  micromamba create --yes --quiet --prefix "$TOOLS/peers" --channel conda-forge ccache=4.14 sccache >/dev/null
+fi
 cargo fetch --locked
 cargo run --locked --release --package kdump-tests --bin benchmark -- "$@"

@@ -152,6 +152,13 @@ impl Build {
         self.set(Key::Relocatable, on)
     }
 
+    /// With clang, compiles a large CUDA file in groups of kernels, so that an edit compiles only its own group again.
+    ///
+    /// The code may differ a little from that of the whole file. `KDUMP_INCREMENTAL` overrides it.
+    pub fn incremental(&mut self, on: bool) -> &mut Self {
+        self.set(Key::Incremental, on)
+    }
+
     /// Chooses the CUDA runtime that a library links: `static` (the default), `shared` or `none`.
     pub fn cudart(&mut self, linkage: &str) -> &mut Self {
         self.set(Key::Runtime, linkage)

@@ -35,6 +35,7 @@ const CHOOSING: &[&str] = &[
     "KDUMP_ARCH",
     "KDUMP_CLANG",
     "KDUMP_COMPILER",
+    "KDUMP_INCREMENTAL",
     "KDUMP_PASS_ENV",
     "NVCC",
 ];

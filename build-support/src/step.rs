@@ -25,8 +25,10 @@ named_enum! {
         Strip = "strip",
         Adapt = "adapt",
         LinkMath = "link-math",
+        Split = "split",
         Optimize = "optimize",
         Generate = "generate",
+        Join = "join",
         Compile = "compile",
         Assemble = "assemble",
         Bundle = "bundle",
@@ -55,7 +57,7 @@ impl Action {
 
     /// Whether kdump does the work itself.
     pub fn is_built_in(self) -> bool {
-        matches!(self, Action::Isolate | Action::Adapt | Action::Mark)
+        matches!(self, Action::Isolate | Action::Adapt | Action::Split | Action::Join | Action::Mark)
     }
 
     /// Whether running it makes a unit a miss. The steps that read sources may run only to prove a hit.

@@ -26,7 +26,9 @@ pub struct Difference {
 /// The run among `runs` that does the same job, for another architecture if need be.
 pub fn counterpart<'a>(run: &Run, runs: &'a [Run]) -> Option<&'a Run> {
     let alike = || runs.iter().filter(|other| other.action == run.action);
-    alike().find(|other| other.arch == run.arch).or_else(|| alike().next())
+    let has_same_output =
+        |other: &&Run| other.outputs.first().map(|file| &file.name) == run.outputs.first().map(|file| &file.name);
+    alike().find(has_same_output).or_else(|| alike().find(|other| other.arch == run.arch)).or_else(|| alike().next())
 }
 
 pub fn differences(old: &Run, new: &Run, store: &Store) -> Vec<Difference> {

@@ -14,8 +14,10 @@ fn the_least_recently_used_units_are_evicted() {
     let mut project = Project::new(Route::Bare);
     project.write("shared.h", "// Read by all.\n");
     let compile = |project: &Project, name: &str| {
+        // Units share the headers' text, so each needs bulk of its own for its eviction to free much.
+        let table = format!("__device__ char {name}_table[] = \"{}\";\n", "x".repeat(200_000));
         project
-            .write(format!("{name}/{name}.cu"), format!("#include \"../shared.h\"\n{}", kernel(name, "1")))
+            .write(format!("{name}/{name}.cu"), format!("#include \"../shared.h\"\n{table}{}", kernel(name, "1")))
             .compile(name);
     };
     ["a", "b", "c", "d", "a"].iter().for_each(|name| compile(&project, name));

@@ -146,14 +146,13 @@ fn skipping_type_checks_without_a_toolchain_and_stores_nothing() {
     );
     package.write("k/a.cu", kernel("a", "1"));
     package.set("CUDA_HOME", "none").set("KDUMP_CLANG", "/no/clang").unset("KDUMP_COMPILER");
-    package.cargo("build").exits(101).says("no CUDA compiler was found").says("KDUMP_SKIP=1");
     for variable in ["KDUMP_SKIP", "DOCS_RS"] {
         let skipping = Crate(package.with(variable, "1"));
         assert_eq!(skipping.cargo("run").succeeds().says(&format!("{variable} is set, so the kernels")).stdout, "0");
         skipping.is_fresh();
     }
     assert!(!package.cache().exists());
-    package.cargo("build").exits(101);
+    package.cargo("build").exits(101).says("no CUDA compiler was found").says("KDUMP_SKIP=1");
 }
 
 #[test]

@@ -46,3 +46,22 @@ fn the_sass_is_that_of_the_compiler_run_directly(route: Route) {
         project.kdump(&format!("diff {unit} {unit} --stage {stage} --exit-code")).succeeds();
     }
 }
+
+#[test]
+fn an_incremental_build_has_the_machine_code_of_the_whole() {
+    let project = Project::new(Route::Clang).with_plain_tools();
+    tools::copy(&tools::candle().join("src"), &project.root.join("src"));
+    for unit in if std::env::var_os("KDUMP_TEST_ALL_CANDLE").is_some() { &UNITS[..] } else { &["reduce"] } {
+        let [whole, joined] = ["", "--incremental"].map(|option| {
+            project.kdump(&format!("compile src/{unit}.cu --out o {option} -- -O3 -std=c++17")).succeeds();
+            let lines = tools::assemble(&project.root.join(format!("o/{unit}.sm_80.ptx")), &["-lineinfo"]);
+            lines
+                .chunk_by(|_, next| !next.starts_with("Function"))
+                .map(<[_]>::to_vec)
+                .collect::<std::collections::BTreeSet<_>>()
+        });
+        let differing: Vec<_> = whole.symmetric_difference(&joined).map(|kernel| &kernel[0]).collect();
+        assert!(differing.is_empty(), "{unit}: {differing:?}");
+    }
+    project.kdump("show reduce --stage log").says("sm_80.part8.ll");
+}

@@ -64,6 +64,9 @@ fn verify_finds_damage_and_repairs_it() {
     project.write(project.cache().join(&file), "damaged");
 
     project.kdump("show a").exits(1).says("is damaged or was purged");
+    // That removed it, so that the next build would make it again.
+    assert!(!project.cache().join(&file).exists());
+    project.write(project.cache().join(&file), "damaged");
     project
         .kdump("verify")
         .exits(1)

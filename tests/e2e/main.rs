@@ -16,6 +16,7 @@ mod graphs;
 mod hits;
 mod host;
 mod images;
+mod incremental;
 mod inside;
 mod jobs;
 mod languages;

@@ -161,8 +161,12 @@ fn collect_outputs(job: &Job<'_>, scratch: &Scratch, roots: &Roots, source: &str
 /// Performs a step of kdump's own.
 pub fn built_in(job: &Job<'_>, run: Run) -> Done {
     let (since, mut done) = (Instant::now(), Done { run, blobs: Vec::new(), ran: true, disturbed: false });
-    let input = job.inputs.first().map(|(_, blob)| String::from_utf8_lossy(&blob.bytes)).unwrap_or_default();
-    match rewrite::perform(job.step.action, &job.step.command.args, &input) {
+    let inputs: Vec<_> = job.inputs.iter().map(|(_, blob)| String::from_utf8_lossy(&blob.bytes)).collect();
+    match rewrite::perform(
+        job.step.action,
+        &job.step.command.args,
+        &inputs.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
+    ) {
         Ok(made) => {
             done.run.messages = made.messages;
             for (output, text) in job.step.outputs.iter().zip(made.outputs) {

@@ -10,7 +10,7 @@ use super::tidy::READS_BY_ASSEMBLER;
 use super::{Session, deliver, in_parallel};
 use crate::record::Run;
 use crate::route::Plan;
-use crate::step::Step;
+use crate::step::{Action, Step};
 use crate::tag::Tagging;
 use crate::{Result, Stage};
 
@@ -35,9 +35,15 @@ impl Session<'_> {
             walk.runs = vec![None; plan.steps.len()];
             walk.files = plan.supplied.iter().map(|(file, bytes)| (file.clone(), Blob::new(bytes.clone()))).collect();
             while !walk.has_failed() {
-                let is_made = |file: &String| walk.maker(plan, file).is_none_or(|(_, run)| run.is_some());
-                let is_ready =
-                    |&index: &usize| walk.runs[index].is_none() && plan.steps[index].inputs.iter().all(is_made);
+                walk.pass_over_empty_parts(plan);
+                let is_made = |file: &String| {
+                    walk.files.contains_key(file) || walk.maker(plan, file).is_none_or(|(_, run)| run.is_some())
+                };
+                let is_ready = |&index: &usize| {
+                    walk.runs[index].is_none()
+                        && !is_empty_part(&plan.steps[index], &walk.files)
+                        && plan.steps[index].inputs.iter().all(is_made)
+                };
                 let ready: Vec<_> = (0..plan.steps.len()).filter(is_ready).collect();
                 if ready.is_empty() {
                     break;
@@ -64,7 +70,21 @@ impl Session<'_> {
     }
 }
 
+/// Whether a step is for a part of a split module that has no kernels.
+fn is_empty_part(step: &Step, files: &HashMap<String, Blob>) -> bool {
+    matches!(step.action, Action::Optimize | Action::Generate)
+        && files.get(&step.inputs[0]).is_some_and(|input| input.bytes.is_empty())
+}
+
 impl Walk {
+    fn pass_over_empty_parts(&mut self, plan: &Plan) {
+        for step in &plan.steps {
+            if is_empty_part(step, &self.files) {
+                self.files.insert(step.outputs[0].file.clone(), Blob::new(Vec::new()));
+            }
+        }
+    }
+
     fn has_failed(&self) -> bool {
         self.objection.is_some() || self.runs.iter().flatten().any(|run| run.failure.is_some())
     }

@@ -43,7 +43,11 @@ pub fn tidy(job: &Job<'_>, output: &Output, bytes: Vec<u8>, roots: &Roots, sourc
             (annotated, run.tags) = tag::annotate(ir::tidy(&text(), &name), &job.tagging);
             annotated
         }
-        (Some(Stage::Ptx), _) => {
+        (_, Action::Join) => {
+            run.kernels = ptx::kernels(&text());
+            return bytes;
+        }
+        (stage, _) if output.file.ends_with(".ptx") => {
             // cicc puts the folder that it runs in before every relative name.
             let here = match job.step.command.in_package {
                 true => roots.package.display().to_string(),
@@ -54,7 +58,7 @@ pub fn tidy(job: &Job<'_>, output: &Output, bytes: Vec<u8>, roots: &Roots, sourc
                 roots::label(&roots.portable(roots::without_leading_dots(name)))
             };
             let text = ptx::tidy(&text(), rename);
-            run.kernels = ptx::kernels(&text);
+            run.kernels = stage.map(|_| ptx::kernels(&text)).unwrap_or_default();
             text
         }
         (Some(Stage::Sass), _) if job.inputs.len() > 1 => {

@@ -40,6 +40,7 @@ named_enum! {
         WarningsAsErrors = "warnings-as-errors",
         DeviceDebug = "device-debug",
         Relocatable = "relocatable",
+        Incremental = "incremental",
         MaxPtx = "max-ptx",
         LineTables = "line-tables",
         AbsolutePaths = "absolute-paths",

@@ -75,6 +75,7 @@ pub struct Options {
     pub warnings_as_errors: bool,
     pub device_debug: bool,
     pub relocatable: bool,
+    pub incremental: bool,
     /// The newest PTX version allowed, times ten.
     pub max_ptx: Option<u32>,
     pub line_tables: LineTables,
@@ -129,6 +130,7 @@ impl Options {
                 Key::WarningsAsErrors => options.warnings_as_errors = is_on,
                 Key::DeviceDebug => options.device_debug = is_on,
                 Key::Relocatable => options.relocatable = is_on,
+                Key::Incremental => options.incremental = is_on,
                 Key::MaxPtx => {
                     let version = ptx::parse_version(value);
                     options.max_ptx =

@@ -2,9 +2,13 @@
 
 mod adapt;
 mod isolate;
+mod join;
 mod mark;
+mod module;
 pub mod own_lines;
+mod split;
 
+pub use self::split::PARTS;
 use crate::step::Action;
 
 /// What a step makes: the content of its outputs in their order, and its messages.
@@ -20,10 +24,15 @@ impl From<String> for Made {
 }
 
 /// An error completes the sentence "kdump …".
-pub fn perform(action: Action, args: &[String], input: &str) -> Result<Made, String> {
+pub fn perform(action: Action, args: &[String], inputs: &[&str]) -> Result<Made, String> {
+    let (input, others) = inputs.split_first().ok_or("got no input")?;
     match (action, args) {
         (Action::Adapt, [triple, emission_kind, cpu]) => adapt::adapt(input, triple, emission_kind, cpu),
         (Action::Isolate, []) => isolate::isolate(input).map(Made::from),
+        (Action::Split, []) => Ok(Made { outputs: split::split(input), messages: String::new() }),
+        (Action::Join, []) => {
+            Ok(join::join(others, input).ok_or("cannot join the parts; build it whole, and report this")?.into())
+        }
         (Action::Mark, [function, line]) => mark::mark(input, function, line),
         _ => Err(format!("does not know the step `{action}` with these arguments")),
     }

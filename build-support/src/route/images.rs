@@ -68,8 +68,12 @@ impl Planner<'_, '_> {
         for (arch, cubin) in self.planned(Stage::Cubin) {
             let (mut args, sass) = (words!["--print-code", "--print-line-info-inline", cubin], format!("{arch}.sass"));
             // LLVM keeps inlined calls from ptxas, so they are looked up in the PTX afterwards.
-            let ptx = Some(format!("{arch}.ptx"))
-                .filter(|ptx| self.plan.steps.iter().any(|step| step.action == Action::Generate && step.makes(ptx)));
+            let ptx = Some(format!("{arch}.ptx")).filter(|ptx| {
+                self.plan
+                    .steps
+                    .iter()
+                    .any(|step| matches!(step.action, Action::Generate | Action::Join) && step.makes(ptx))
+            });
             args.extend(ptx.is_some().then(|| "--print-line-info-ptx".into()));
             let mut step = self.isolated_step(Action::Disassemble, &arch, &self.toolkit_program("nvdisasm"), args)?;
             step.command.stdout = Some(sass.clone());

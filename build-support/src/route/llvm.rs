@@ -5,7 +5,8 @@ use super::{Planner, words};
 use crate::arch::Arch;
 use crate::error::bail;
 use crate::parse::ptx::version_text;
-use crate::step::{Action, Output};
+use crate::rewrite::PARTS;
+use crate::step::{Action, Command, Output, Step};
 use crate::toolchain::{Expansion, Llvm};
 use crate::{Result, Stage};
 
@@ -99,27 +100,62 @@ impl Planner<'_, '_> {
         code: Output,
     ) -> Result<()> {
         let target = [target, backend.for_both.clone()].concat();
-        // It is kept as text, whose lines can be moved. For people it is printed again, without the order of uses.
-        let (optimized, text) = (format!("{branch}.optimized.ll"), format!("{branch}.opt.ll"));
-
-        let args = [
-            words![backend.level],
-            backend.for_opt.clone(),
-            target.clone(),
-            words!["-S", "-preserve-ll-uselistorder", ir, "-o", optimized],
-        ];
-        let step = self.isolated_step(Action::Optimize, branch, &llvm.opt, args.concat())?;
-        self.add(step, &[ir], [Output::new(&optimized, None)]);
-
+        let optimized = self.plan_optimize(llvm, branch, ir, backend, &target)?;
+        // For people it is printed again, without the order of uses.
+        let text = format!("{branch}.opt.ll");
         let step = self.isolated_step(Action::PrintIr, branch, &llvm.opt, words!["-S", optimized, "-o", text])?;
         self.add(step, &[&optimized], [Output::new(&text, Stage::OptIr)]);
+        if !self.plan.options.incremental {
+            return self.plan_generate(llvm, branch, &optimized, backend, &target, code);
+        }
 
-        let mut args = [words![backend.code_level()], backend.for_llc.clone(), target].concat();
+        let (notes, mut parts) = (format!("{branch}.parts.txt"), Vec::new());
+        let names: Vec<_> = (0..PARTS).map(|index| format!("{branch}.part{index}.ll")).collect();
+        let outputs = names.iter().chain([&notes]).map(|file| Output::new(file, None));
+        self.add(Step::new(Action::Split, branch, Command::default()), &[ir], outputs);
+        for name in &names {
+            let (optimized, ptx) =
+                (self.plan_optimize(llvm, branch, name, backend, &target)?, name.replace(".ll", ".ptx"));
+            self.plan_generate(llvm, branch, &optimized, backend, &target, Output::new(&ptx, None))?;
+            parts.push(ptx);
+        }
+        let inputs: Vec<_> = [&notes].into_iter().chain(&parts).map(String::as_str).collect();
+        self.add(Step::new(Action::Join, branch, Command::default()), &inputs, [code]);
+        Ok(())
+    }
+
+    /// Gives the file of the result. It is kept as text, whose lines can be moved.
+    fn plan_optimize(
+        &mut self,
+        llvm: &Llvm,
+        branch: &str,
+        ir: &str,
+        backend: &Backend,
+        target: &[String],
+    ) -> Result<String> {
+        let optimized = format!("{}.optimized.ll", ir.trim_end_matches(".ll"));
+        let rest = words!["-S", "-preserve-ll-uselistorder", ir, "-o", optimized];
+        let args = [words![backend.level], backend.for_opt.clone(), target.to_vec(), rest].concat();
+        let step = self.isolated_step(Action::Optimize, branch, &llvm.opt, args)?;
+        self.add(step, &[ir], [Output::new(&optimized, None)]);
+        Ok(optimized)
+    }
+
+    fn plan_generate(
+        &mut self,
+        llvm: &Llvm,
+        branch: &str,
+        ir: &str,
+        backend: &Backend,
+        target: &[String],
+        code: Output,
+    ) -> Result<()> {
+        let mut args = [words![backend.code_level()], backend.for_llc.clone(), target.to_vec()].concat();
         // ptxas rejects a `.file` line that gives the folder apart.
-        args.extend((code.stage == Some(Stage::Ptx)).then(|| "-dwarf-directory=0".into()));
-        args.extend(words![optimized, "-o", code.file]);
+        args.extend(code.file.ends_with(".ptx").then(|| "-dwarf-directory=0".into()));
+        args.extend(words![ir, "-o", code.file]);
         let step = self.isolated_step(Action::Generate, branch, &llvm.llc, args)?;
-        self.add(step, &[&optimized], [code]);
+        self.add(step, &[ir], [code]);
         Ok(())
     }
 }

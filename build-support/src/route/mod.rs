@@ -26,7 +26,7 @@ use self::planner::Planner;
 use crate::environment::Environment;
 use crate::error::bail;
 use crate::language::Language;
-use crate::request::{Caller, Key, Options, Request, Source, Targets, variant};
+use crate::request::{Caller, Compiler, Key, Options, Request, Source, Targets, variant};
 use crate::roots::Roots;
 use crate::step::Step;
 use crate::toolchain::{Prober, Toolchain};
@@ -69,7 +69,14 @@ pub fn plan_units(request: &Request, sources: &[Source], prober: &mut Prober<'_>
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => unknown.insert(prober.toolchain(source.language, asked, &cc)?),
         };
-        let options = Options::new(&request.settings_for(source), source.language, toolchain.compiler())?;
+        let mut options = Options::new(&request.settings_for(source), source.language, toolchain.compiler())?;
+        if prober.environment.text("KDUMP_INCREMENTAL").is_some() {
+            options.incremental = prober.environment.is_on("KDUMP_INCREMENTAL")?;
+        }
+        if options.incremental && toolchain.compiler() == Compiler::Nvcc {
+            prober.warnings.push("nvcc compiles whole files; an incremental build needs KDUMP_COMPILER=clang".into());
+        }
+        options.incremental &= source.language == Language::Cuda && !options.device_debug;
         let targets = request.targets(source, &options, prober.environment, || prober.gpus())?;
         planners.push(Plan::new(source, toolchain.clone(), options, targets, prober.folder));
     }

@@ -48,6 +48,9 @@ pub struct Compile {
     /// How many compilers may run at once [default: one for each CPU]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
+    /// With clang, compile large CUDA files in groups of kernels, and after an edit only the changed groups
+    #[arg(long)]
+    incremental: bool,
     /// Strip the line tables from the results; the cache keeps them
     #[arg(long)]
     no_line_tables: bool,
@@ -89,6 +92,7 @@ impl Compile {
         }
         let chosen = [
             ("KDUMP_COMPILER", self.compiler.map(|name| name.to_string())),
+            ("KDUMP_INCREMENTAL", self.incremental.then(|| "1".to_owned())),
             ("KDUMP_JOBS", self.jobs.map(|jobs| jobs.to_string())),
         ];
         chosen

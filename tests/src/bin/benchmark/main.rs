@@ -1,22 +1,26 @@
 //! The benchmarks of docs/benchmarks.md. The first argument names one.
 
+mod edits;
 mod measure;
 mod peers;
 mod scale;
 mod show;
 mod stencil;
+mod weight;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let words: Vec<String> = std::env::args().skip(1).collect();
     match words.first().map(String::as_str) {
+        Some("edits") => edits::run(),
         Some("peers") => peers::run(&words[1..]),
         Some("scale") => scale::run(&words[1..]),
         Some("show") => show::run(),
         Some("stencil") => stencil::run(),
+        Some("weight") => weight::run(),
         _ => {
-            eprintln!("name a benchmark: peers, scale, show or stencil");
+            eprintln!("name a benchmark: edits, peers, scale, show, stencil or weight");
             return ExitCode::from(2);
         }
     }

@@ -8,18 +8,19 @@ use crate::measure::{Cost, measure, median};
 
 const UNITS: &str = "quantized binary reduce unary conv indexing cast ternary sort fill affine";
 const FLAGS: &str = "-O3 -std=c++17 --expt-relaxed-constexpr";
+pub const CUDAFORGE: &str = "cudaforge = \"=0.1.6\"";
 const HIT_RUNS: usize = 21;
 
 /// One way to build: a command, the folder that it fills, and its cache.
-struct Way {
+pub struct Way {
     name: &'static str,
-    project: Project,
-    words: Vec<String>,
+    pub project: Project,
+    pub words: Vec<String>,
     out: PathBuf,
 }
 
 impl Way {
-    fn run(&self) -> Cost {
+    pub fn run(&self) -> Cost {
         let _ = std::fs::remove_dir_all(&self.out);
         std::fs::create_dir_all(&self.out).unwrap();
         let mut command = self.project.command(&self.words[0]);
@@ -36,24 +37,33 @@ impl Way {
     }
 }
 
-fn with_sources(project: Project) -> Project {
+pub fn with_sources(project: Project) -> Project {
     project.shell(&format!("mkdir -p src; cp -r {:?}/src/*.cu* src", tools::candle())).succeeds();
-    project.with("KDUMP_JOBS", "2").with("CCACHE_DIR", project.cache())
+    let project =
+        project.with("KDUMP_JOBS", "2").with("CCACHE_DIR", project.cache()).with("SCCACHE_DIR", project.cache());
+    project.with("SCCACHE_SERVER_UDS", project.outside("sccache.socket")).with("SCCACHE_IDLE_TIMEOUT", "60")
 }
 
 /// The compiler on each file, two at a time, behind `wrapper`.
-fn by_compiler(name: &'static str, route: Route, wrapper: &str) -> Way {
+pub fn by_compiler(name: &'static str, route: Route, wrapper: &str) -> Way {
     let project = with_sources(Project::new(route).with_plain_tools());
     let direct = tools::direct_compiler(route);
     let words: Vec<_> =
         [direct.get_program()].into_iter().chain(direct.get_args()).map(|word| word.to_str().unwrap()).collect();
-    let lines = if route == Route::Nvcc { "-c -lineinfo" } else { "-gline-tables-only -Wno-unknown-cuda-version" };
+    // ccache takes nvcc's `--ptx` only with `-c`.
+    let lines = if name == "ccache" && route == Route::Nvcc {
+        "-c -lineinfo"
+    } else if route == Route::Nvcc {
+        "-lineinfo"
+    } else {
+        "-gline-tables-only"
+    };
     let script =
         format!("printf '%s\\n' {UNITS} | xargs -P2 -I% {wrapper} {} {lines} src/%.cu -o o/%.ptx", words.join(" "));
     Way { name, words: vec!["sh".into(), "-c".into(), script], out: project.root.join("o"), project }
 }
 
-fn by_command(route: Route) -> Way {
+pub fn by_command(route: Route) -> Way {
     let project = with_sources(Project::new(route).with_plain_tools());
     let files = UNITS.split(' ').map(|unit| format!("src/{unit}.cu"));
     let rest = ["--out", "o", "--"].into_iter().chain(FLAGS.split(' ')).map(String::from);
@@ -85,6 +95,32 @@ fn by_build_script(route: Route) -> Way {
     Way { name: "build script", words: vec![program], out, project }
 }
 
+/// A build script like candle's own. It keeps nothing across `cargo clean`, so only its cold time counts.
+fn by_cudaforge() -> Way {
+    let project = with_sources(Project::new(Route::Nvcc).with_plain_tools());
+    let script = format!(
+        "fn main() {{ let files = {UNITS:?}.split(' ').map(|unit| format!(\"src/{{unit}}.cu\"));\n\
+         let builder = cudaforge::KernelBuilder::new().source_files(files).args({FLAGS:?}.split(' ')).arg(\"-lineinfo\");\n\
+         builder.thread_percentage(1.0).max_threads(2).build_ptx().unwrap(); }}"
+    );
+    project
+        .write("Cargo.toml", format!("[package]\nname = \"demo\"\nedition = \"2024\"\n[dependencies]\n{CUDAFORGE}\n"));
+    project.write("src/main.rs", script);
+    tools::output_of(
+        std::process::Command::new(env!("CARGO"))
+            .arg("build")
+            .current_dir(&project.root)
+            .env_remove("CARGO_TARGET_DIR"),
+    );
+    let (out, program) = (project.root.join("o"), project.root.join("target/debug/demo").display().to_string());
+    Way {
+        name: "cudaforge",
+        words: vec![program],
+        project: project.with("OUT_DIR", &out).with("NVCC", tools::cuda_tool("nvcc")),
+        out,
+    }
+}
+
 fn megabytes(folder: &Path) -> f64 {
     let files = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
     files.map(|file| file.metadata().unwrap().len()).sum::<u64>() as f64 / 1e6
@@ -95,25 +131,39 @@ pub fn run(arguments: &[String]) {
     let route = if arguments.first().is_some_and(|route| route == "clang") { Route::Clang } else { Route::Nvcc };
     let runs = arguments.get(1).map_or(3, |runs| runs.parse().expect("a number of runs"));
     let mut ways = vec![by_compiler("compiler alone", route, "")];
-    // ccache does not cache clang's `-S`.
-    ways.extend((route == Route::Nvcc).then(|| by_compiler("ccache", route, "ccache")));
+    let peer =
+        |name| by_compiler(name, route, &tools::repository().join(".tools/peers/bin").join(name).display().to_string());
+    ways.push(peer("ccache"));
+    if route == Route::Nvcc {
+        ways.extend([peer("sccache"), by_cudaforge()]);
+    }
     ways.extend([by_command(route), by_build_script(route)]);
 
-    println!("{:22}{:>16}{:>12}{:>16}{:>14}{:>10}", "", "cold", "all hits", "cuda_utils.cuh", "quantized.cu", "cache");
+    println!(
+        "{:22}{:>16}{:>12}{:>16}{:>14}{:>10}{:>10}",
+        "", "cold", "all hits", "cuda_utils.cuh", "quantized.cu", "cache", "memory"
+    );
     let mut alone = None;
     for way in ways {
         let cold = |_| {
             let _ = std::fs::remove_dir_all(way.project.cache());
-            way.run().seconds
+            way.run()
         };
-        let cold = median((0..runs).map(cold).collect());
+        let colds: Vec<_> = (0..runs).map(cold).collect();
+        let cold = median(colds.iter().map(|cost| cost.seconds).collect());
         print!("{:22}{cold:7.1} s ({:.2})", way.name, cold / *alone.get_or_insert(cold));
         if way.project.cache().exists() {
-            let (disk, hits) =
-                (megabytes(&way.project.cache()), median((0..HIT_RUNS).map(|_| way.run().seconds).collect()));
+            let (disk, hits) = (
+                megabytes(&way.project.cache()),
+                median((0..if way.name == "sccache" { runs } else { HIT_RUNS }).map(|_| way.run().seconds).collect()),
+            );
             let [header, source] = ["src/cuda_utils.cuh", "src/quantized.cu"].map(|file| way.after_comment(file, runs));
             print!("{:9.1} ms{header:14.2} s{source:12.2} s{disk:7.1} MB", hits * 1e3);
         }
-        println!();
+        println!("{:7.0} MB", colds[0].own_megabytes);
+        if way.name == "sccache" {
+            let server = tools::repository().join(".tools/peers/bin/sccache");
+            let _ = way.project.command(server.to_str().unwrap()).arg("--stop-server").output();
+        }
     }
 }

@@ -98,7 +98,7 @@ pub fn run(arguments: &[String]) {
             "clean",
             "clean --all",
         ] {
-            let Cost { seconds, own_seconds, peak_megabytes } = measure(full.kdump_command(line));
+            let Cost { seconds, own_seconds, peak_megabytes, .. } = measure(full.kdump_command(line));
             println!("  {line:28}{seconds:8.2} s, {own_seconds:6.2} s of user CPU, {peak_megabytes:6.0} MB");
         }
     }

@@ -1,0 +1,135 @@
+//! Joining the PTX of a unit's parts into one module.
+
+use std::collections::{HashMap, HashSet};
+
+use kdump_cache::Record;
+
+use crate::Stage;
+use crate::listing::Listing;
+use crate::parse::{c_string, ptx};
+
+#[derive(Default)]
+struct Joined {
+    heading: String,
+    /// Each with its name.
+    variables: Vec<(String, String)>,
+    prototypes: Vec<String>,
+    functions: String,
+    defined: HashSet<String>,
+    files: Vec<String>,
+}
+
+/// `notes` are those of the split.
+pub fn join(parts: &[&str], notes: &str) -> Option<String> {
+    let notes = Record::decode(notes.as_bytes())?;
+    let Some(order) = notes.row("order") else { return parts.first().map(|&whole| whole.to_owned()) };
+    let mut joined = Joined::default();
+    for (index, part) in parts.iter().enumerate().filter(|(_, part)| !part.is_empty()) {
+        let own = notes.rows("lines").filter(|row| row.len() > 1 && row[0] == index.to_string());
+        let part = joined.with_true_lines(part, &own.map(|row| (row[1].as_str(), &row[2..])).collect())?;
+        joined.add(&part, index)?;
+    }
+    // The order of the variables decides their addresses, which are in the instructions.
+    let ranks: HashMap<_, _> = order.iter().enumerate().map(|(rank, name)| (name.as_str(), rank)).collect();
+    joined.variables.sort_by_key(|(name, _)| ranks.get(name.as_str()).copied().unwrap_or(usize::MAX));
+
+    let mut text = joined.heading + &joined.prototypes.concat();
+    text.extend(joined.variables.into_iter().map(|(_, definition)| definition));
+    text += &joined.functions;
+    text.extend(
+        (1..)
+            .zip(&joined.files)
+            .map(|(number, file)| format!("\t.file\t{number} {}\n", c_string::write(file.as_bytes()))),
+    );
+    Some(text)
+}
+
+impl Joined {
+    /// Gives a part the joined module's numbers for files, and the lines that its ranks stand for.
+    fn with_true_lines(&mut self, part: &str, lines: &HashMap<&str, &[String]>) -> Option<String> {
+        let mut files = HashMap::new();
+        for (number, name) in part.lines().filter_map(ptx::file) {
+            let known = self.files.iter().position(|known| *known == name).unwrap_or(self.files.len());
+            files.insert(number, ((known + 1).to_string(), lines.get(name.as_str())));
+            self.files.extend((known == self.files.len()).then_some(name));
+        }
+        let mut text = String::with_capacity(part.len());
+        for line in part.split_inclusive('\n') {
+            let Some(positions) = line.strip_prefix("\t.loc\t") else {
+                text += line;
+                continue;
+            };
+            text += "\t.loc\t";
+            let (own, calls) = positions.split_once("// inlined_at ").unwrap_or((positions, ""));
+            for (index, position) in [own].into_iter().chain(calls.split_inclusive(", ")).enumerate() {
+                let (file, rest) = position.split_once(' ')?;
+                let ((number, lines), (rank, rest)) = (files.get(file)?, rest.split_once(' ')?);
+                let line = if rank == "0" { rank } else { lines.as_ref()?.get(rank.parse::<usize>().ok()?)? };
+                text.extend([if index == 1 { "// inlined_at " } else { "" }, number, " ", line, " ", rest]);
+            }
+        }
+        Some(text)
+    }
+
+    fn add(&mut self, part: &str, index: usize) -> Option<()> {
+        let listing = Listing::read(part, Stage::Ptx)?;
+        // A private function may have been specialized for this part's calls, and a private constant trimmed.
+        let functions = listing.functions.iter().filter(|function| function.text.starts_with(".func"));
+        let mut clashes: Vec<_> =
+            functions.map(|function| function.name.to_owned()).filter(|name| self.defined.contains(name)).collect();
+        for (name, definition) in
+            outside(part, &listing)?.1.iter().filter_map(|statement| Some((variable_name(statement)?, statement)))
+        {
+            let is_private = [".global", ".const", ".shared"].iter().any(|space| definition.starts_with(space));
+            let differs = self.variables.iter().any(|(known, other)| known == name && other != definition);
+            clashes.extend((is_private && differs).then(|| name.to_owned()));
+        }
+        let part = clashes.iter().fold(part.to_owned(), |part, name| renamed(&part, name, &format!("{name}${index}")));
+
+        let listing = Listing::read(&part, Stage::Ptx)?;
+        let (heading, statements) = outside(&part, &listing)?;
+        self.heading = heading;
+        for statement in statements {
+            match variable_name(&statement) {
+                Some(name) if self.variables.iter().all(|(known, _)| known != name) => {
+                    self.variables.push((name.to_owned(), statement))
+                }
+                None if !self.prototypes.contains(&statement) => self.prototypes.push(statement),
+                _ => {}
+            }
+        }
+        for function in listing.functions.iter().filter(|function| self.defined.insert(function.name.to_owned())) {
+            self.functions.extend(["\n", function.text]);
+        }
+        Some(())
+    }
+}
+
+/// The module's heading, and the statements between its functions.
+fn outside(part: &str, listing: &Listing<'_>) -> Option<(String, Vec<String>)> {
+    let text = ptx::without_line_tables(&listing.with_functions(part, str::to_owned, |_| String::new()));
+    let end = text.find(".address_size").and_then(|start| Some(start + text[start..].find('\n')? + 1))?;
+    let lines = text[end..]
+        .lines()
+        .map(|line| line.split("//").next().unwrap_or_default().trim_end())
+        .filter(|code| !code.is_empty());
+    let code: String = lines.flat_map(|line| [line, "\n"]).collect();
+    Some((text[..end].to_owned() + "\n", code.split_inclusive(";\n").map(str::to_owned).collect()))
+}
+
+/// `None` for a function's prototype.
+fn variable_name(statement: &str) -> Option<&str> {
+    let head =
+        statement.split(['[', '=', ';']).next().filter(|head| !head.contains(".func") && !head.contains(".entry"))?;
+    head.split_ascii_whitespace().next_back()
+}
+
+/// A function's parameters are named after it.
+fn renamed(text: &str, old: &str, new: &str) -> String {
+    let is_name = |c: char| c.is_ascii_alphanumeric() || "_$".contains(c);
+    let rename = |piece: &str| match piece.strip_prefix(old) {
+        Some(rest) if !rest.starts_with(is_name) || rest.starts_with("_param_") => format!("{new}{rest}"),
+        _ => piece.to_owned(),
+    };
+    text.split_inclusive(|c| !is_name(c)).map(rename).collect()
+}
