@@ -28,7 +28,7 @@ fn threads_and_runs_share_one_compile(route: Route) {
 
     assert_eq!(project.listed("--all", "package"), ["generate", "generate"]);
     project.kdump("show two --all --stage sass").says("0x1b5a");
-    project.kdump("show two --all --stage source").says("careful");
+    project.kdump("show two --all --stage source").says("out[threadIdx.x] = 7002;");
     generate(&project.with("KDUMP_CACHE", "off"), &["sass", "a", &one]).says("0x1b59");
 }
 

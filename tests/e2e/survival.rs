@@ -121,11 +121,18 @@ fn any_damaged_file_repairs_itself(route: Route) {
             _ => fs::remove_file(&path),
         }
         .unwrap();
-        project.kdump("compile k/a.cu --out o").succeeds().omits("warning");
-        assert!(files_in(&project.root.join("o")) == cold, "after damage to {file}");
-        project.kdump("verify").succeeds();
+        // A build that is merely repeated reads only what it delivers. One with a new setting reads every stage.
+        for build in [&project, &project.with("KDUMP_JOBS", (number + 1).to_string())] {
+            fs::remove_dir_all(project.root.join("o")).ok();
+            build.kdump("compile k/a.cu --out o").succeeds().omits("warning");
+            assert!(files_in(&project.root.join("o")) == cold, "after damage to {file}");
+        }
+        // Nothing reads the replaced note of a repeated build again, so its damage harms nothing and stays.
+        project.kdump("verify").omits("incomplete");
     }
     project.kdump("extract --out stages").succeeds().omits("warning");
+    project.kdump("clean").succeeds();
+    project.kdump("verify").succeeds();
 }
 
 #[test]
