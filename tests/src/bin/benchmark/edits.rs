@@ -17,7 +17,9 @@ pub fn run() {
 
     let edit = |number: usize| {
         let mut text = ours.project.read(FILE);
-        let kernels: Vec<_> = text.match_indices("\nextern \"C\" __global__").map(|(at, _)| at).collect();
+        let is_outside_macro = |at: &usize| !text[..*at].trim_end().ends_with('\\');
+        let kernels = text.match_indices("\nextern \"C\" __global__").map(|(at, _)| at);
+        let kernels: Vec<_> = kernels.filter(is_outside_macro).collect();
         let start = kernels[number * kernels.len() / EDITS];
         text.insert_str(start + text[start..].find('{').unwrap() + 1, "\n    if (threadIdx.z == 63) return;");
         ours.project.write(FILE, text);
