@@ -54,11 +54,7 @@ fn an_incremental_build_has_the_machine_code_of_the_whole() {
     for unit in if std::env::var_os("KDUMP_TEST_ALL_CANDLE").is_some() { &UNITS[..] } else { &["reduce"] } {
         let [whole, joined] = ["", "--incremental"].map(|option| {
             project.kdump(&format!("compile src/{unit}.cu --out o {option} -- -O3 -std=c++17")).succeeds();
-            let lines = tools::assemble(&project.root.join(format!("o/{unit}.sm_80.ptx")), &["-lineinfo"]);
-            lines
-                .chunk_by(|_, next| !next.starts_with("Function"))
-                .map(<[_]>::to_vec)
-                .collect::<std::collections::BTreeSet<_>>()
+            tools::assemble_kernels(&project.root.join(format!("o/{unit}.sm_80.ptx")))
         });
         let differing: Vec<_> = whole.symmetric_difference(&joined).map(|kernel| &kernel[0]).collect();
         assert!(differing.is_empty(), "{unit}: {differing:?}");

@@ -1,5 +1,7 @@
 //! Compiling by groups of kernels.
 
+use std::collections::BTreeSet;
+
 use kdump_tests::{Project, Route, Story, kernel, tools};
 
 const ARGUMENTS: &str = "k --incremental";
@@ -18,12 +20,9 @@ fn project(text: &str) -> Project {
 }
 
 /// Each kernel's machine code, and the number of modules that it was compiled in.
-fn machine_code(project: &Project, arguments: &str) -> (Vec<Vec<String>>, usize) {
+fn machine_code(project: &Project, arguments: &str) -> (BTreeSet<Vec<String>>, usize) {
     project.kdump(&format!("compile --out o {arguments}")).succeeds();
-    let lines = tools::assemble(&project.root.join("o/a.sm_80.ptx"), &["-lineinfo"]);
-    let mut kernels: Vec<_> = lines.chunk_by(|_, next| !next.starts_with("Function")).map(<[_]>::to_vec).collect();
-    kernels.sort();
-    (kernels, project.take_compiles())
+    (tools::assemble_kernels(&project.root.join("o/a.sm_80.ptx")), project.take_compiles())
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn every_step_is_the_same_as_cold(route: Route) {
                 project.write(path, content);
             }
         };
-        let action = random.u32(..11);
+        let action = random.u32(..14);
         history.push(action);
         match action {
             0 => {
@@ -52,6 +52,10 @@ fn every_step_is_the_same_as_cold(route: Route) {
             7 => drop(
                 project.kdump(random.choice(["clean", "clean a", "clean --max-size 4MB", "verify --repair"]).unwrap()),
             ),
+            8..=10 => {
+                let file = random.choice(["k/a.cu", "second/v.h"]).unwrap();
+                project.write(file, edited(&project.read(file), &mut random));
+            }
             _ => {
                 let files: Vec<_> = files_in(&project.cache()).into_iter().collect();
                 for (file, mut bytes) in random.choose_multiple(files.iter().cloned(), 4) {
@@ -77,4 +81,16 @@ fn every_step_is_the_same_as_cold(route: Route) {
             "after the actions {history:?}"
         );
     }
+}
+
+/// The text with a blank line or a comment added or removed, or with one more term in its code.
+fn edited(text: &str, random: &mut fastrand::Rng) -> String {
+    let mut lines: Vec<_> = text.lines().collect();
+    let spare = (0..lines.len()).filter(|&line| lines[line].is_empty() || lines[line].starts_with("//"));
+    match (random.choice(spare.collect::<Vec<_>>()), random.u32(..4)) {
+        (Some(line), 0) => drop(lines.remove(line)),
+        (_, 1) => return text.replacen(';', &format!(" + {};", random.choice(["3", "__LINE__"]).unwrap()), 1),
+        _ => lines.insert(random.usize(..=lines.len()), random.choice(["", "// Words."]).unwrap()),
+    }
+    lines.join("\n") + "\n"
 }

@@ -1,5 +1,6 @@
 //! The real tools, and copies of them that tests can watch. A tool that is missing fails the test by name.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::symlink;
@@ -151,6 +152,11 @@ pub fn assemble(ptx: &Path, flags: &[&str]) -> Vec<String> {
     let cubin = ptx.with_extension("assembled");
     output_of(Command::new(cuda_tool("ptxas")).args(["-O3", "-arch=sm_80"]).args(flags).arg(ptx).arg("-o").arg(&cubin));
     sass_of(&cubin)
+}
+
+/// The same with line tables, kernel by kernel, in whatever order they stand.
+pub fn assemble_kernels(ptx: &Path) -> BTreeSet<Vec<String>> {
+    assemble(ptx, &["-lineinfo"]).chunk_by(|_, next| !next.starts_with("Function")).map(<[_]>::to_vec).collect()
 }
 
 /// The instructions of PTX or assembly.

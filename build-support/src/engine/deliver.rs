@@ -12,6 +12,7 @@ use crate::error::At;
 use crate::language::Language;
 use crate::parse::asm;
 use crate::parse::ptx::{self, version_text};
+use crate::parse::search::as_text;
 use crate::request::{LineTables, Request};
 use crate::route::Plan;
 use crate::toolchain::GET_TOOLKIT;
@@ -69,7 +70,7 @@ pub fn objection(text: &Blob, arch: &str, plan: &Plan) -> Option<String> {
 
 /// A stored file with the line tables that were asked for.
 pub fn as_delivered(stored: &Blob, stage: Option<Stage>, plan: &Plan) -> Blob {
-    let text = || String::from_utf8_lossy(&stored.bytes);
+    let text = || as_text(&stored.bytes);
     let absolute = |name: &str| plan.roots.package.join(plan.roots.reveal(name)).display().to_string();
     let changed = match (stage, plan.options.line_tables) {
         (Some(Stage::Ptx), LineTables::Absolute) => ptx::rename_files(&text(), absolute),

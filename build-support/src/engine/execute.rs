@@ -13,6 +13,7 @@ use super::tidy::tidy;
 use super::{Session, process};
 use crate::environment::Environment;
 use crate::error::{At, utf8};
+use crate::parse::search::as_text;
 use crate::parse::{depfile, search_list};
 use crate::record::{Run, Subject};
 use crate::roots::{self, Roots};
@@ -161,7 +162,7 @@ fn collect_outputs(job: &Job<'_>, scratch: &Scratch, roots: &Roots, source: &str
 /// Performs a step of kdump's own.
 pub fn built_in(job: &Job<'_>, run: Run) -> Done {
     let (since, mut done) = (Instant::now(), Done { run, blobs: Vec::new(), ran: true, disturbed: false });
-    let inputs: Vec<_> = job.inputs.iter().map(|(_, blob)| String::from_utf8_lossy(&blob.bytes)).collect();
+    let inputs: Vec<_> = job.inputs.iter().map(|(_, blob)| as_text(&blob.bytes)).collect();
     match rewrite::perform(
         job.step.action,
         &job.step.command.args,

@@ -4,6 +4,7 @@ use super::perform::Job;
 use crate::arch::Arch;
 use crate::listing::Listing;
 use crate::parse::metadata::{Metadata, field, node, number_field};
+use crate::parse::search::as_text;
 use crate::parse::{ir, preprocessed, ptx, sass};
 use crate::record::Run;
 use crate::rewrite::own_lines;
@@ -28,7 +29,7 @@ pub fn tidy(job: &Job<'_>, output: &Output, bytes: Vec<u8>, roots: &Roots, sourc
         return preprocessed_text(job, &bytes, roots, run);
     }
     let bytes = if output.file.ends_with(".ll") { ir::without_unreadable_lines(bytes) } else { bytes };
-    let text = || String::from_utf8_lossy(&bytes);
+    let text = || as_text(&bytes);
     let tidied = match (output.stage, action) {
         (_, Action::Import) => {
             let written = std::fs::read(roots.package.join(source)).unwrap_or_default();

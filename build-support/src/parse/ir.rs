@@ -7,7 +7,7 @@ use super::search::lines_with;
 /// Attachments whose nodes have the shape of a source location's, and so may be the very same node.
 const LOOKALIKES: [&str; 4] = ["range ", "align ", "dereferenceable ", "dereferenceable_or_null "];
 /// Far above any size or alignment, so that a renumbered node equals no other.
-const FIRST_LOCATION: u64 = 1 << 50;
+pub const FIRST_LOCATION: u64 = 1 << 50;
 
 /// The inside of a string, for LLVM IR and for MLIR.
 pub fn escape(text: &str) -> String {

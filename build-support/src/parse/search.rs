@@ -22,3 +22,8 @@ pub fn lines_with<'a>(text: &'a [u8], wanted: &'a [u8]) -> impl Iterator<Item = 
         Some(&text[start..end])
     })
 }
+
+/// Like `String::from_utf8_lossy`, but faster where the bytes are valid.
+pub fn as_text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into)
+}

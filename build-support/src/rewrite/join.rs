@@ -77,17 +77,23 @@ impl Joined {
         let functions = listing.functions.iter().filter(|function| function.text.starts_with(".func"));
         let mut clashes: Vec<_> =
             functions.map(|function| function.name.to_owned()).filter(|name| self.defined.contains(name)).collect();
-        for (name, definition) in
-            outside(part, &listing)?.1.iter().filter_map(|statement| Some((variable_name(statement)?, statement)))
+        let (heading, statements) = outside(part, &listing)?;
+        for (name, definition) in statements.iter().filter_map(|statement| Some((variable_name(statement)?, statement)))
         {
             let is_private = [".global", ".const", ".shared"].iter().any(|space| definition.starts_with(space));
             let differs = self.variables.iter().any(|(known, other)| known == name && other != definition);
             clashes.extend((is_private && differs).then(|| name.to_owned()));
         }
+        if clashes.is_empty() {
+            self.take(heading, statements, &listing);
+            return Some(());
+        }
         let part = clashes.iter().fold(part.to_owned(), |part, name| renamed(&part, name, &format!("{name}${index}")));
-
         let listing = Listing::read(&part, Stage::Ptx)?;
-        let (heading, statements) = outside(&part, &listing)?;
+        outside(&part, &listing).map(|(heading, statements)| self.take(heading, statements, &listing))
+    }
+
+    fn take(&mut self, heading: String, statements: Vec<String>, listing: &Listing<'_>) {
         self.heading = heading;
         for statement in statements {
             match variable_name(&statement) {
@@ -101,7 +107,6 @@ impl Joined {
         for function in listing.functions.iter().filter(|function| self.defined.insert(function.name.to_owned())) {
             self.functions.extend(["\n", function.text]);
         }
-        Some(())
     }
 }
 

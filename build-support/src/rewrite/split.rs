@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use kdump_cache::{Hash, Record};
 
 use super::module::{Item, Module};
+use crate::parse::ir::FIRST_LOCATION;
 use crate::parse::metadata::{Metadata, node, number_field};
 
 /// The most parts. A unit has steps for them all, and those of an empty part run no tool.
@@ -169,9 +170,14 @@ fn print(module: &Module<'_>, members: &BTreeSet<usize>) -> String {
     while let Some(&position) = numbered.get(done) {
         let line = write(&module.items[position], &mut numbered);
         // kdump's serial numbers for inline assembly count through the whole module.
-        text += &line
-            .split_once(" = !{i64 11258999")
-            .map_or(line.clone(), |(number, _)| format!("{number} = !{{i64 {}}}\n", (1u64 << 50) + done as u64));
+        let is_serial = |(_, value): &(&str, &str)| {
+            let value = value.strip_suffix("}\n").and_then(|digits| digits.parse::<u64>().ok());
+            value.is_some_and(|value| (FIRST_LOCATION..FIRST_LOCATION + (1 << 32)).contains(&value))
+        };
+        match line.split_once(" = !{i64 ").filter(is_serial) {
+            Some((number, _)) => text += &format!("{number} = !{{i64 {}}}\n", FIRST_LOCATION + done as u64),
+            None => text += &line,
+        }
         done += 1;
     }
     text

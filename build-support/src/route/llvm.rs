@@ -66,6 +66,21 @@ impl Backend {
     }
 }
 
+/// What the steps of one branch share.
+struct Branch<'a> {
+    name: &'a str,
+    llvm: &'a Llvm,
+    backend: &'a Backend,
+    /// The flags that both opt and llc get.
+    target: Vec<String>,
+}
+
+impl<'a> Branch<'a> {
+    fn new(name: &'a str, llvm: &'a Llvm, backend: &'a Backend, target: Vec<String>) -> Self {
+        Self { name, llvm, backend, target: [target, backend.for_both.clone()].concat() }
+    }
+}
+
 impl Planner<'_, '_> {
     /// Plans all that follows the IR in the file `ir`, up to the cubin.
     pub(super) fn plan_gpu_backend(&mut self, llvm: &Llvm, arch: Arch, ir: &str, backend: &Backend) -> Result<()> {
@@ -78,83 +93,72 @@ impl Planner<'_, '_> {
             );
         }
         let target = words![format!("-mcpu={arch}"), format!("-mattr=+ptx{ptx}")];
-        self.plan_code(llvm, &arch.to_string(), ir, backend, target, Output::new(&ptx_file(arch), Stage::Ptx))?;
+        self.plan_code(
+            &Branch::new(&arch.to_string(), llvm, backend, target),
+            ir,
+            Output::new(&ptx_file(arch), Stage::Ptx),
+        )?;
         self.plan_cubin(arch, &backend.code_level())
     }
 
     /// The same for a CPU, up to the object.
     pub(super) fn plan_host_backend(&mut self, llvm: &Llvm, cpu: &str, ir: &str, backend: &Backend) -> Result<()> {
         let target = words![format!("-mcpu={}", backend.cpu)];
-        self.plan_code(llvm, cpu, ir, backend, target, Output::new(&format!("{cpu}.s"), Stage::Asm))?;
+        self.plan_code(&Branch::new(cpu, llvm, backend, target), ir, Output::new(&format!("{cpu}.s"), Stage::Asm))?;
         self.plan_object(cpu, &llvm.clang.path, words![format!("--target={}", backend.triple)])?;
         self.plan_analysis(cpu, &backend.cpu, Some(llvm))
     }
 
-    fn plan_code(
-        &mut self,
-        llvm: &Llvm,
-        branch: &str,
-        ir: &str,
-        backend: &Backend,
-        target: Vec<String>,
-        code: Output,
-    ) -> Result<()> {
-        let target = [target, backend.for_both.clone()].concat();
-        let optimized = self.plan_optimize(llvm, branch, ir, backend, &target)?;
+    fn plan_code(&mut self, branch: &Branch<'_>, ir: &str, code: Output) -> Result<()> {
+        let optimized = self.plan_optimize(branch, ir)?;
         // For people it is printed again, without the order of uses.
-        let text = format!("{branch}.opt.ll");
-        let step = self.isolated_step(Action::PrintIr, branch, &llvm.opt, words!["-S", optimized, "-o", text])?;
+        let text = format!("{}.opt.ll", branch.name);
+        let step =
+            self.isolated_step(Action::PrintIr, branch.name, &branch.llvm.opt, words!["-S", optimized, "-o", text])?;
         self.add(step, &[&optimized], [Output::new(&text, Stage::OptIr)]);
-        if !self.plan.options.incremental {
-            return self.plan_generate(llvm, branch, &optimized, backend, &target, code);
+        if self.plan.options.incremental {
+            self.plan_parts(branch, ir, code)
+        } else {
+            self.plan_generate(branch, &optimized, code)
         }
+    }
 
-        let (notes, mut parts) = (format!("{branch}.parts.txt"), Vec::new());
-        let names: Vec<_> = (0..PARTS).map(|index| format!("{branch}.part{index}.ll")).collect();
+    fn plan_parts(&mut self, branch: &Branch<'_>, ir: &str, code: Output) -> Result<()> {
+        let (notes, mut parts) = (format!("{}.parts.txt", branch.name), Vec::new());
+        let names: Vec<_> = (0..PARTS).map(|index| format!("{}.part{index}.ll", branch.name)).collect();
         let outputs = names.iter().chain([&notes]).map(|file| Output::new(file, None));
-        self.add(Step::new(Action::Split, branch, Command::default()), &[ir], outputs);
+        self.add(Step::new(Action::Split, branch.name, Command::default()), &[ir], outputs);
         for name in &names {
-            let (optimized, ptx) =
-                (self.plan_optimize(llvm, branch, name, backend, &target)?, name.replace(".ll", ".ptx"));
-            self.plan_generate(llvm, branch, &optimized, backend, &target, Output::new(&ptx, None))?;
+            let (optimized, ptx) = (self.plan_optimize(branch, name)?, name.replace(".ll", ".ptx"));
+            self.plan_generate(branch, &optimized, Output::new(&ptx, None))?;
             parts.push(ptx);
         }
         let inputs: Vec<_> = [&notes].into_iter().chain(&parts).map(String::as_str).collect();
-        self.add(Step::new(Action::Join, branch, Command::default()), &inputs, [code]);
+        self.add(Step::new(Action::Join, branch.name, Command::default()), &inputs, [code]);
         Ok(())
     }
 
     /// Gives the file of the result. It is kept as text, whose lines can be moved.
-    fn plan_optimize(
-        &mut self,
-        llvm: &Llvm,
-        branch: &str,
-        ir: &str,
-        backend: &Backend,
-        target: &[String],
-    ) -> Result<String> {
+    fn plan_optimize(&mut self, Branch { name, llvm, backend, target }: &Branch<'_>, ir: &str) -> Result<String> {
         let optimized = format!("{}.optimized.ll", ir.trim_end_matches(".ll"));
         let rest = words!["-S", "-preserve-ll-uselistorder", ir, "-o", optimized];
-        let args = [words![backend.level], backend.for_opt.clone(), target.to_vec(), rest].concat();
-        let step = self.isolated_step(Action::Optimize, branch, &llvm.opt, args)?;
+        let args = [words![backend.level], backend.for_opt.clone(), target.clone(), rest].concat();
+        let step = self.isolated_step(Action::Optimize, name, &llvm.opt, args)?;
         self.add(step, &[ir], [Output::new(&optimized, None)]);
         Ok(optimized)
     }
 
     fn plan_generate(
         &mut self,
-        llvm: &Llvm,
-        branch: &str,
+        Branch { name, llvm, backend, target }: &Branch<'_>,
         ir: &str,
-        backend: &Backend,
-        target: &[String],
         code: Output,
     ) -> Result<()> {
-        let mut args = [words![backend.code_level()], backend.for_llc.clone(), target.to_vec()].concat();
+        let mut args = [words![backend.code_level()], backend.for_llc.clone(), target.clone()].concat();
         // ptxas rejects a `.file` line that gives the folder apart.
         args.extend(code.file.ends_with(".ptx").then(|| "-dwarf-directory=0".into()));
         args.extend(words![ir, "-o", code.file]);
-        let step = self.isolated_step(Action::Generate, branch, &llvm.llc, args)?;
+        let step = self.isolated_step(Action::Generate, name, &llvm.llc, args)?;
         self.add(step, &[ir], [code]);
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The benchmarks of docs/benchmarks.md. The first argument names one.
 
 mod edits;
+mod growth;
 mod measure;
 mod peers;
 mod scale;
@@ -14,13 +15,14 @@ fn main() -> ExitCode {
     let words: Vec<String> = std::env::args().skip(1).collect();
     match words.first().map(String::as_str) {
         Some("edits") => edits::run(),
+        Some("growth") => growth::run(),
         Some("peers") => peers::run(&words[1..]),
         Some("scale") => scale::run(&words[1..]),
         Some("show") => show::run(),
         Some("stencil") => stencil::run(),
         Some("weight") => weight::run(),
         _ => {
-            eprintln!("name a benchmark: edits, peers, scale, show, stencil or weight");
+            eprintln!("name a benchmark: edits, growth, peers, scale, show, stencil or weight");
             return ExitCode::from(2);
         }
     }

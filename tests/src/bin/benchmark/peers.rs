@@ -131,8 +131,8 @@ pub fn run(arguments: &[String]) {
     let route = if arguments.first().is_some_and(|route| route == "clang") { Route::Clang } else { Route::Nvcc };
     let runs = arguments.get(1).map_or(3, |runs| runs.parse().expect("a number of runs"));
     let mut ways = vec![by_compiler("compiler alone", route, "")];
-    let peer =
-        |name| by_compiler(name, route, &tools::repository().join(".tools/peers/bin").join(name).display().to_string());
+    let program = |name| tools::repository().join(".tools/peers/bin").join(name).display().to_string();
+    let peer = |name| by_compiler(name, route, &program(name));
     ways.push(peer("ccache"));
     if route == Route::Nvcc {
         ways.extend([peer("sccache"), by_cudaforge()]);
@@ -143,14 +143,15 @@ pub fn run(arguments: &[String]) {
         "{:22}{:>16}{:>12}{:>16}{:>14}{:>10}{:>10}",
         "", "cold", "all hits", "cuda_utils.cuh", "quantized.cu", "cache", "memory"
     );
+    // The ways take turns, so that a machine whose speed drifts favours none.
+    let cold = |way: &Way| {
+        let _ = std::fs::remove_dir_all(way.project.cache());
+        way.run()
+    };
+    let rounds: Vec<Vec<_>> = (0..runs).map(|_| ways.iter().map(cold).collect()).collect();
     let mut alone = None;
-    for way in ways {
-        let cold = |_| {
-            let _ = std::fs::remove_dir_all(way.project.cache());
-            way.run()
-        };
-        let colds: Vec<_> = (0..runs).map(cold).collect();
-        let cold = median(colds.iter().map(|cost| cost.seconds).collect());
+    for (position, way) in ways.iter().enumerate() {
+        let cold = median(rounds.iter().map(|costs| costs[position].seconds).collect());
         print!("{:22}{cold:7.1} s ({:.2})", way.name, cold / *alone.get_or_insert(cold));
         if way.project.cache().exists() {
             let (disk, hits) = (
@@ -160,10 +161,9 @@ pub fn run(arguments: &[String]) {
             let [header, source] = ["src/cuda_utils.cuh", "src/quantized.cu"].map(|file| way.after_comment(file, runs));
             print!("{:9.1} ms{header:14.2} s{source:12.2} s{disk:7.1} MB", hits * 1e3);
         }
-        println!("{:7.0} MB", colds[0].own_megabytes);
+        println!("{:7.0} MB", rounds[0][position].own_megabytes);
         if way.name == "sccache" {
-            let server = tools::repository().join(".tools/peers/bin/sccache");
-            let _ = way.project.command(server.to_str().unwrap()).arg("--stop-server").output();
+            let _ = way.project.command(program("sccache")).arg("--stop-server").output();
         }
     }
 }
