@@ -11,5 +11,6 @@ if [[ ${1-} == peers && ! -d $TOOLS/peers ]]; then
   echo "Installing ccache and sccache from conda-forge into $TOOLS/peers"
   micromamba create --yes --quiet --prefix "$TOOLS/peers" --channel conda-forge ccache=4.14 sccache >/dev/null
 fi
+[[ ${1-} != share ]] || need_servers
 cargo fetch --locked
 cargo run --locked --release --package kdump-tests --bin benchmark -- "$@"

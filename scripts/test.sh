@@ -10,6 +10,7 @@ need_candle
 need_languages
 need_llvm_library
 need_rust_for_gpus
+need_servers
 need_programs dot graphviz chromium chromium
 # The tests build their own projects offline.
 cargo fetch --locked

@@ -53,6 +53,23 @@ need_candle() {
   mv "$CANDLE.partial" "$CANDLE"
 }
 
+# nginx for HTTP, and moto for S3.
+need_servers() {
+  need_programs /usr/sbin/nginx nginx curl curl openssl openssl
+  [[ -d $TOOLS/moto ]] && return
+  echo "Installing moto into $TOOLS/moto"
+  rm -rf "$TOOLS/moto.partial"
+  python3 -m pip install --quiet --no-compile --target "$TOOLS/moto.partial" 'moto[s3]==5.*' flask flask-cors
+  mv "$TOOLS/moto.partial" "$TOOLS/moto"
+}
+
+need_actionlint() {
+  PATH=$PATH:$TOOLS/actionlint/bin
+  command -v actionlint >/dev/null && return
+  echo "Installing actionlint from conda-forge into $TOOLS/actionlint"
+  micromamba create --yes --quiet --prefix "$TOOLS/actionlint" --channel conda-forge --no-deps actionlint >/dev/null
+}
+
 # ESLint and TypeScript, for the report's script.
 need_script_checkers() {
   need_programs npm npm

@@ -5,6 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use kdump_cache::Hash;
+
 use crate::Result;
 use crate::error::{bail, error};
 
@@ -54,6 +56,27 @@ const SEARCHING: &[&str] = &["CONDA_PREFIX", "PATH", "VIRTUAL_ENV"];
 /// Passed on without being keyed: Cargo puts the checkout into some, and Windows runs nothing without the others.
 const UNKEYED: &[&str] = &["PATH", "LD_LIBRARY_PATH", "HOME", "TMPDIR", "SYSTEMROOT", "TEMP", "TMP", "COMSPEC"];
 
+/// A variable with one of these words in its name is taken for a credential.
+const SECRET_WORDS: &[&str] =
+    &["APIKEY", "AUTH", "AWS", "CREDENTIAL", "CREDENTIALS", "KEY", "PASSWD", "PASSWORD", "SECRET", "TOKEN"];
+/// Followed by a hash, it stands for a credential in keys and records.
+const HIDDEN: &str = "hidden credential ";
+
+pub fn is_hidden(value: &str) -> bool {
+    value.strip_prefix(HIDDEN).and_then(Hash::parse).is_some()
+}
+
+fn hide_credential(name: &str, value: &str) -> String {
+    let is_in_url =
+        value.split("://").skip(1).any(|rest| rest.split('/').next().is_some_and(|host| host.contains('@')));
+    let is_secret = name.to_uppercase().split('_').any(|word| SECRET_WORDS.contains(&word));
+    if is_secret || is_in_url || is_hidden(value) {
+        format!("{HIDDEN}{}", Hash::of_parts([name, value]))
+    } else {
+        value.to_owned()
+    }
+}
+
 /// A copy of the process's variables, taken once so that a build sees one set of values.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
@@ -68,6 +91,11 @@ impl Environment {
         let fold = |name: String| if cfg!(windows) { name.to_uppercase() } else { name };
         let named = |(name, value): (OsString, OsString)| Some((fold(name.into_string().ok()?), value));
         Self { variables: std::env::vars_os().filter_map(named).collect() }
+    }
+
+    /// In alphabetical order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.variables.keys().map(String::as_str)
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -120,13 +148,24 @@ impl Environment {
 
     fn values(&self, names: Vec<String>) -> Result<Vec<(String, String)>> {
         let pair = |name: String| {
-            let value = self.variables.get(&name)?.to_str().map(str::to_owned);
+            let value = self.variables.get(&name)?.to_str().map(|value| hide_credential(&name, value));
             Some(value.ok_or_else(|| error!("{name} is not valid UTF-8")).map(|value| (name, value)))
         };
         names.into_iter().filter_map(pair).collect()
     }
 
-    /// The keyed variables that are set, empty ones included.
+    /// The value that a tool must get for one that [`Environment::keyed`] gave.
+    pub fn reveal<'a>(&'a self, name: &str, value: &'a str) -> Result<&'a str> {
+        let own = self.variables.get(name).and_then(|own| own.to_str());
+        match own.filter(|own| hide_credential(name, own) == value) {
+            None if is_hidden(value) => {
+                bail!("{name} must have the value that it had in the build, which is not stored")
+            }
+            own => Ok(own.unwrap_or(value)),
+        }
+    }
+
+    /// The keyed variables that are set, empty ones included. A credential stands as its hash.
     pub fn keyed(&self) -> Result<Vec<(String, String)>> {
         self.values(self.keyed_names())
     }
@@ -140,7 +179,7 @@ impl Environment {
     pub fn as_recorded(&self, deciding: &[(String, String)]) -> Self {
         let mut copy = self.clone();
         copy.variables.remove("KDUMP_PASS_ENV");
-        deciding.iter().for_each(|(name, value)| copy.set(name, value));
+        deciding.iter().filter(|(_, value)| !is_hidden(value)).for_each(|(name, value)| copy.set(name, value));
         for name in copy.deciding_names() {
             if deciding.iter().all(|(recorded, _)| *recorded != name) {
                 copy.variables.remove(&name);

@@ -52,12 +52,15 @@ use stage::Stage;
 pub mod internal {
     pub use crate::arch::{Arch, HOST, is_cpu, words_of};
     pub use crate::cargo::{Stamp, printable};
-    pub use crate::engine::{Built, Delivery, Mode, Reader, Report, build, check, in_parallel, write_if_changed};
+    pub use crate::engine::{
+        Built, Delivery, IMPORTED_RUNS_NOTHING, Mode, Reader, Report, build, check, in_parallel, locked, replace,
+        write_if_changed,
+    };
     pub use crate::environment::Environment;
     pub use crate::event::{EVENT_FILE_VARIABLE, Event};
     pub use crate::language::Language;
     pub use crate::listing::*;
-    pub use crate::parse::{asm, c_string, ir, metadata, ptx, shell, size};
+    pub use crate::parse::{asm, c_string, ir, metadata, preprocessed, ptx, shell, size};
     pub use crate::record::*;
     pub use crate::request::{Caller, Compiler, Key, Request, Setting, file_safe};
     pub use crate::roots::{Roots, WORK, is_system_label, label, without_leading_dots, work_file};

@@ -217,6 +217,10 @@ impl Layout {
     pub fn publish(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         let mut file = self.temporary("tmp")?;
         file.as_file_mut().write_all(bytes).at("write", path)?;
+        self.put_in_place(file, path)
+    }
+
+    pub fn put_in_place(&self, file: tempfile::NamedTempFile, path: &Path) -> Result<()> {
         let mut written = file.into_temp_path();
         if path.is_dir() {
             fs::remove_dir(path).at("replace", path)?;

@@ -77,7 +77,25 @@ impl Store {
         self.put(Kind::Blob.link(hash), bytes)
     }
 
-    /// Stores the same as pieces that end at these offsets, so that the blobs which share a piece store it once.
+    /// Stores a stream without holding it in memory. If it does not have this hash, nothing is stored and it says so.
+    pub fn put_blob_from(&self, hash: Hash, from: &mut impl io::Read) -> Result<bool> {
+        let (path, mut file) = (self.path(Kind::Blob.link(hash)), self.layout.temporary("tmp")?);
+        if Hash::of_copy(from, file.as_file_mut()).at("write", &path)? != hash {
+            return Ok(false);
+        }
+        let size = file.as_file().metadata().at("write", &path)?.len();
+        self.layout.put_in_place(file, &path)?;
+        self.added.fetch_add(size, Ordering::Relaxed);
+        Ok(true)
+    }
+
+    /// Whether a blob is there and undamaged. If so, it is marked as used now.
+    pub fn keep_blob(&self, hash: Hash) -> bool {
+        let link = Kind::Blob.link(hash);
+        self.touch(link) && self.parts(link).into_iter().all(|part| self.links_if_sound(part).is_ok())
+    }
+
+    /// Stores bytes as pieces that end at these offsets, so that the blobs which share a piece store it once.
     ///
     /// To every other method it is one blob.
     pub fn put_blob_in_pieces(&self, hash: Hash, bytes: &[u8], ends: &[usize]) -> Result<()> {

@@ -12,6 +12,8 @@ use crate::{Entry, Hash, Kind, Link, Result, Store};
 pub struct Policy {
     /// Choose only among these units and build records. `None` is the whole store, notes included.
     pub among: Option<HashSet<Link>>,
+    /// Never choose these.
+    pub kept: HashSet<Link>,
     /// Remove what was last used before this time.
     pub unused_since: Option<SystemTime>,
     /// Remove the least recently used until the store is no larger than this.
@@ -80,7 +82,8 @@ impl Store {
             let too_old = policy.unused_since.map(|since| entry.used < since);
             let too_large = policy.max_size.map(|max| total - removal.freed > max);
             let chosen = too_old == Some(true) || too_large == Some(true) || too_old.or(too_large).is_none();
-            if !chosen || policy.among.as_ref().is_some_and(|among| !among.contains(&entry.link)) {
+            let is_candidate = policy.among.as_ref().is_none_or(|among| among.contains(&entry.link));
+            if !chosen || !is_candidate || policy.kept.contains(&entry.link) {
                 continue;
             }
             let is_unit = entry.link.kind == Kind::Unit;

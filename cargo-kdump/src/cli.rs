@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand};
 
 use crate::commands::{
-    Verdict, build, check, clean, compile, diff, doctor, extract, graph, list, report, show, stats, status, verify, why,
+    Verdict, build, check, clean, compile, diff, doctor, export, extract, graph, import, list, pull, push, report,
+    show, stats, status, verify, why,
 };
 use crate::context::Context;
 use crate::terminal::Terminal;
@@ -65,6 +66,10 @@ enum Command {
     Graph(graph::Graph),
     Report(report::Report),
     Extract(extract::Extract),
+    Export(export::Export),
+    Import(import::Import),
+    Push(push::Push),
+    Pull(pull::Pull),
     Clean(clean::Clean),
     Why(why::Why),
     Status(status::Status),
@@ -86,6 +91,10 @@ pub fn run() -> ExitCode {
         Command::List(command) => command.run(&context),
         Command::Show(command) => command.run(&context),
         Command::Extract(command) => command.run(&context),
+        Command::Export(command) => command.run(&context),
+        Command::Import(command) => command.run(&context),
+        Command::Push(command) => command.run(&context),
+        Command::Pull(command) => command.run(&context),
         Command::Clean(command) => command.run(&context),
         Command::Why(command) => command.run(&context),
         Command::Status(command) => command.run(&context),

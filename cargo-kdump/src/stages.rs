@@ -1,7 +1,7 @@
 //! Fetching the content of a unit's stages.
 
 use anyhow::{Result, anyhow, bail};
-use kdump_build::internal::{Compiler, IR_NEEDS_CLANG, Listing, Run, Stage, Tag, Unit, log};
+use kdump_build::internal::{Compiler, IMPORTED_RUNS_NOTHING, IR_NEEDS_CLANG, Listing, Run, Stage, Tag, Unit, log};
 
 use crate::inspect::{Inspector, into_text};
 use crate::select::{Choice, Scope};
@@ -152,6 +152,7 @@ pub fn absence(unit: &Unit, stage: Stage) -> anyhow::Error {
             format!(", since {} compiled it. {IR_NEEDS_CLANG}", unit.compiler)
         }
         (_, Some(failure)) => format!(", since its compile stopped before that: {failure}"),
+        _ if unit.is_imported => format!(". {IMPORTED_RUNS_NOTHING}"),
         (Stage::Object, _) if unit.source.ends_with(".cu") => {
             "; objects come from compile_lib(), or from `cargo kdump compile --emit object`".to_owned()
         }

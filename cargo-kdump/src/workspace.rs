@@ -16,7 +16,9 @@ pub struct Member {
     pub version: String,
     pub root: PathBuf,
     pub metadata: serde_json::Value,
-    has_build_dependencies: bool,
+    pub has_build_dependencies: bool,
+    /// Each by its name, with its folder if it is given by path.
+    pub dependencies: Vec<(String, Option<PathBuf>)>,
 }
 
 /// Outside a Cargo project it has no members, and only the current folder's own compiles.
@@ -26,8 +28,8 @@ pub struct Workspace {
     pub metadata: serde_json::Value,
     /// Where Cargo keeps the packages' `OUT_DIR`s.
     pub build_folder: Option<PathBuf>,
-    lock_file: Option<PathBuf>,
-    current_folder: PathBuf,
+    pub lock_file: Option<PathBuf>,
+    pub current_folder: PathBuf,
 }
 
 impl Workspace {
@@ -65,6 +67,11 @@ impl Workspace {
                 root: real(root),
                 metadata: package.metadata.clone(),
                 has_build_dependencies,
+                dependencies: package
+                    .dependencies
+                    .iter()
+                    .map(|used| (used.name.clone(), used.path.clone().map(Into::into)))
+                    .collect(),
             })
         };
         Ok(Self {

@@ -1,5 +1,7 @@
 //! End-to-end tests. Each reads as a story: write files, build, edit, build, assert.
 
+mod archives;
+mod bad_archives;
 mod bad_input;
 mod bounds;
 mod budgets;
@@ -29,6 +31,8 @@ mod no_toolkit;
 mod opencl;
 mod options;
 mod random;
+mod remote_faults;
+mod remotes;
 mod report;
 mod run_time;
 mod rust;

@@ -7,12 +7,14 @@ mod browser;
 mod cargo;
 mod project;
 pub mod samples;
+mod servers;
 mod story;
 pub mod tools;
 
 pub use browser::Browser;
 pub use cargo::Crate;
 pub use project::{Files, Project, Ran, Route, files_in, kernel, wait_until};
+pub use servers::{Mishap, Protocol, Server};
 pub use story::Story;
 
 /// Makes a test for each CUDA route out of each function.

@@ -70,6 +70,7 @@ impl Project {
         let rust = Path::new(env!("CARGO")).parent().unwrap();
         let path = [&project.outside("bin"), tools::built(), rust, Path::new("/usr/bin"), Path::new("/bin")];
         project.set("PATH", std::env::join_paths(path).unwrap()).set("CARGO_NET_OFFLINE", "true");
+        project.set("AWS_EC2_METADATA_DISABLED", "true");
         for (name, folder) in [("HOME", "home"), ("TMPDIR", "tmp"), ("KDUMP_CACHE_DIR", "cache")] {
             project.set(name, project.outside(folder));
         }
@@ -103,6 +104,18 @@ impl Project {
     pub fn checkout(&self, name: &str) -> Self {
         tools::copy(&self.root, &self.outside(name));
         Self { root: self.outside(name), ..self.clone() }
+    }
+
+    /// Its files on a machine with an empty cache.
+    pub fn on_another_machine(&self) -> Self {
+        let mut other = Self::new(self.route);
+        other.root = other.outside("elsewhere/project");
+        fs::create_dir(other.outside("elsewhere")).unwrap();
+        tools::copy(&self.root, &other.root);
+        for name in ["KDUMP_CLANG", "CUDA_HOME"] {
+            other.set(name, &self.variables[name]);
+        }
+        other
     }
 
     /// A place on its machine, outside the project.

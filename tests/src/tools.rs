@@ -12,7 +12,7 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-fn require(path: PathBuf, what: &str) -> PathBuf {
+pub(crate) fn require(path: PathBuf, what: &str) -> PathBuf {
     path.canonicalize()
         .unwrap_or_else(|_| panic!("{what} is missing at {}; scripts/test.sh installs it", path.display()))
 }

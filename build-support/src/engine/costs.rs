@@ -48,8 +48,8 @@ impl Costs {
         for (source, runs) in units {
             let millis = runs.iter().fold(0, |sum: u64, run| sum.saturating_add(run.millis));
             let mut cost = Cost { millis, peak_bytes: runs.iter().map(|run| run.peak_bytes).max().unwrap_or(0) };
-            if runs.iter().any(|run| run.failure.is_some()) {
-                // It stopped early, so it needs at least this much.
+            if runs.iter().any(|run| run.failure.is_some() || !run.is_measured()) {
+                // It stopped early or was compiled elsewhere, so it needs at least this much.
                 let Some(old) =
                     self.by_source.get(source).copied().or(runs.iter().any(Run::was_killed).then_some(cost))
                 else {

@@ -114,7 +114,8 @@ pub fn copy_if_changed(store: &Store, blob: Hash, path: &Path) -> Result<()> {
     replace(path, |file| store.copy_blob(blob, file))
 }
 
-fn replace(path: &Path, write: impl FnOnce(&mut fs::File) -> std::io::Result<()>) -> Result<()> {
+/// Writes a file under another name, and renames it once it is whole.
+pub fn replace(path: &Path, write: impl FnOnce(&mut fs::File) -> std::io::Result<()>) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder).at("create the folder", folder)?;
     let mut builder = tempfile::Builder::new();

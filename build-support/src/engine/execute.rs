@@ -45,7 +45,9 @@ pub fn execute(session: &Session<'_>, job: &Job<'_>, mut run: Run, start: Moment
     let source = readable_source(job, &roots, &scratch)?;
     let is_source = |arg: &String| step.command.in_package && arg == job.source;
     command.args(step.command.args.iter().map(|arg| if is_source(arg) { source.clone() } else { roots.resolve(arg) }));
-    command.envs(step.command.variables.iter().map(|(name, value)| (name, roots.resolve(value))));
+    for (name, value) in &step.command.variables {
+        command.env(name, roots.resolve(session.environment.reveal(name, value)?));
+    }
     command.env("TMPDIR", &scratch.path).stdout(stdout).stderr(messages);
     let ending =
         process::run(command.current_dir(if step.command.in_package { &roots.package } else { &scratch.path }))?;

@@ -20,6 +20,9 @@ use crate::step::{Action, Output, Step};
 use crate::toolchain::Prober;
 use crate::{Result, Stage};
 
+pub const IMPORTED_RUNS_NOTHING: &str =
+    "It was built elsewhere, and kdump runs no command that came with it; build it here first";
+
 /// Reads stages. While it lives, the units that it has [held](Reader::hold) are not purged.
 pub struct Reader<'a> {
     session: Session<'a>,
@@ -57,6 +60,7 @@ impl<'a> Reader<'a> {
         function: Option<&str>,
         line: Option<&str>,
     ) -> Result<std::sync::Arc<Vec<u8>>> {
+        refuse_imported(unit)?;
         let of = |action| unit.recipe_for(action, cpu, self.session.cache.store());
         let Some((mark, analyze)) = of(Action::Mark).zip(of(Action::Analyze)) else {
             bail!("`{}` has no `{stage}` stage for {cpu}", unit.name)
@@ -72,6 +76,7 @@ impl<'a> Reader<'a> {
 
     /// Optimizes a branch again with more flags, and gives what opt says. A flag may name `-` as a file.
     pub fn observe(&self, unit: &Unit, arch: &str, flags: &[String]) -> Result<String> {
+        refuse_imported(unit)?;
         let Some(mut recipe) = unit.recipe_for(Action::Optimize, arch, self.session.cache.store()) else {
             bail!("LLVM's optimizer did not run on `{}`. {IR_NEEDS_CLANG}", unit.name)
         };
@@ -96,6 +101,13 @@ impl<'a> Reader<'a> {
     pub fn close(self) {
         self.session.close(|_| {});
     }
+}
+
+fn refuse_imported(unit: &Unit) -> Result<()> {
+    if unit.is_imported {
+        bail!("that needs a tool to run on `{}`. {IMPORTED_RUNS_NOTHING}", unit.name);
+    }
+    Ok(())
 }
 
 impl Session<'_> {

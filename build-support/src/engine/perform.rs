@@ -127,12 +127,19 @@ impl Session<'_> {
         let load = |key: Hash| {
             let mut run = Run::load(store, key).filter(|run| run.key() == key)?;
             let discovered = || run.facts.iter().filter(|fact| fact.subject.is_discovered());
+            // Another machine's preprocessor says nothing of which headers could be found here.
+            if run.is_imported && job.step.action.is_preprocessor() {
+                return None;
+            }
             if job.step.action.discovers_sources() && !discovered().all(|fact| self.holds(fact, job.roots)) {
                 return None;
             }
             self.cache.touch(Kind::Step.link(key));
             let blobs = run.outputs.iter().map(|output| self.cache.blob(output.blob)).collect::<Option<_>>()?;
             run.command = job.step.command.clone();
+            if std::mem::take(&mut run.is_imported) {
+                self.cache.put_record(Kind::Step.link(key), run.to_record(), &[]);
+            }
             Some(Done { run, blobs, ran: false, disturbed: false })
         };
         if !job.step.action.discovers_sources() {

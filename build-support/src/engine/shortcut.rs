@@ -109,7 +109,8 @@ impl<'a> Shortcut<'a> {
         let [id, title, messages, cost] = inner.row("unit")? else { return None };
         let (store, id) = (self.cache.store()?, Hash::parse(id)?);
         let record = self.cache.record(Kind::Unit.link(id))?;
-        let unit = Unit { roots: Roots::read(inner)?, ..Unit::from_record(id, &record)? };
+        let unit =
+            Unit { roots: Roots::read(inner)?, ..Unit::from_record(id, &record).filter(|unit| !unit.is_imported)? };
         // Its other stages are not read. Whoever finds one damaged removes it, and the next build then makes it again.
         record.links().all(|link| store.entry(link).is_some()).then_some(())?;
         unit.indexes().into_iter().for_each(|index| self.cache.add_to_index(index, Kind::Unit.link(id)));

@@ -81,6 +81,7 @@ impl Session<'_> {
             steps: Vec::new(),
             failure: failed.or(walk.objection),
             uncacheable: runs.iter().find_map(|run| run.uncacheable.clone()),
+            is_imported: false,
         };
         for (name, blob) in plan.supplied.iter().filter_map(|(name, _)| Some((name, walk.files.get(name)?))) {
             self.cache.put_blob(blob);

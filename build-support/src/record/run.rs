@@ -58,6 +58,8 @@ pub struct Run {
     pub tags: Vec<Tag>,
     /// The parts of the header names that a preprocessor may have looked for.
     pub sought: Vec<String>,
+    /// It came from an archive or a remote, and no build here has vouched for its command.
+    pub is_imported: bool,
 }
 
 impl Run {
@@ -78,11 +80,17 @@ impl Run {
             kernels: Vec::new(),
             tags: Vec::new(),
             sought: Vec::new(),
+            is_imported: false,
         }
     }
 
     pub fn is_reusable(&self) -> bool {
         self.failure.is_none() && self.uncacheable.is_none()
+    }
+
+    /// An archive leaves out times and memory, so that it is the same whenever it is made.
+    pub fn is_measured(&self) -> bool {
+        self.action.is_built_in() || self.millis > 0 || self.peak_bytes > 0
     }
 
     /// Whether it, or a process under it, ended the way that those do which the system kills for memory.
@@ -136,10 +144,11 @@ impl Run {
         record.push("kernels", &self.kernels);
         self.tags.iter().for_each(|tag| record.push("tag", tag.fields()));
         record.push("sought", &self.sought);
+        record.push("imported", self.is_imported.then_some("true"));
         record
     }
 
-    fn from_record(record: &Record) -> Option<Self> {
+    pub fn from_record(record: &Record) -> Option<Self> {
         let fact = |row: &[String]| Some(Fact::new(Subject::from_name(row.first()?)?, row.get(1)?, row.get(2)?));
         let [action, arch] = record.row("step")? else { return None };
         Some(Self {
@@ -157,6 +166,7 @@ impl Run {
             kernels: record.row("kernels")?.to_vec(),
             tags: record.rows("tag").map(Tag::from_fields).collect::<Option<_>>()?,
             sought: record.row("sought")?.to_vec(),
+            is_imported: record.get("imported").is_some(),
         })
     }
 }

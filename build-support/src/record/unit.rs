@@ -52,6 +52,8 @@ pub struct Unit {
     pub steps: Vec<Hash>,
     pub failure: Option<String>,
     pub uncacheable: Option<String>,
+    /// It came from an archive or a remote, and has not been built here. It then has no recipes and no roots.
+    pub is_imported: bool,
 }
 
 impl Unit {
@@ -62,6 +64,11 @@ impl Unit {
     /// Its step records, less those that are lost.
     pub fn runs(&self, store: &Store) -> Vec<Run> {
         self.steps.iter().filter_map(|&key| Run::load(store, key)).collect()
+    }
+
+    /// The position of the recipe by which a step was run on request. `None` for a step of the build.
+    pub fn recipe_position(&self, run: &Run) -> Option<usize> {
+        self.recipes.iter().position(|recipe| run.outputs.iter().any(|output| recipe.step.makes(&output.name)))
     }
 
     /// Whether a stage is stored or can be made.
@@ -169,7 +176,8 @@ impl Unit {
     pub fn recipe_for(&self, action: Action, arch: &str, store: Option<&Store>) -> Option<Recipe> {
         let left = self.recipes.iter().find(|recipe| recipe.step.action == action && recipe.step.arch == arch);
         left.cloned().or_else(|| {
-            let run = self.runs(store?).into_iter().find(|run| run.action == action && run.arch == arch)?;
+            let is_it = |run: &Run| run.action == action && run.arch == arch && !run.is_imported;
+            let run = self.runs(store?).into_iter().find(is_it)?;
             let tool = Some(key_of(run.facts_about(Subject::Tool)));
             let inputs = run.facts_about(Subject::Input).map(|fact| fact.name.clone()).collect();
             Some(Recipe { step: Step { inputs, ..Step::new(action, arch, run.command.clone()) }, tool })
@@ -210,12 +218,13 @@ impl Unit {
         record.push("steps", self.steps.iter().map(Hash::to_string));
         record.push("failure", &self.failure);
         record.push("uncacheable", &self.uncacheable);
+        record.push("imported", self.is_imported.then_some("true"));
         self.steps.iter().for_each(|&key| record.link(Kind::Step.link(key)));
         self.files().for_each(|file| record.link(Kind::Blob.link(file.blob)));
         record
     }
 
-    pub(crate) fn from_record(id: Hash, record: &Record) -> Option<Self> {
+    pub fn from_record(id: Hash, record: &Record) -> Option<Self> {
         let artifact = |row: &[String]| {
             Some(Artifact {
                 file: Stored::from_fields(row)?,
@@ -246,6 +255,7 @@ impl Unit {
             steps: hashes(record.row("steps")?)?,
             failure: record.get("failure").map(str::to_owned),
             uncacheable: record.get("uncacheable").map(str::to_owned),
+            is_imported: record.get("imported").is_some(),
         })
     }
 }

@@ -213,7 +213,10 @@ impl<'a> Prober<'a> {
     }
 
     fn answer(&mut self, mut command: Command) -> Result<Answer> {
-        command.current_dir(self.folder).envs(self.environment.keyed()?);
+        command.current_dir(self.folder);
+        for (name, value) in self.environment.keyed()? {
+            command.env(&name, self.environment.reveal(&name, &value)?);
+        }
         let question = format!("{command:?}");
         if let Some(answer) = self.answers.get(&question) {
             return Ok(answer.clone());

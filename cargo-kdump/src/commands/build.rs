@@ -9,12 +9,14 @@ use super::Verdict;
 use crate::cli::Global;
 use crate::context::Context;
 use crate::progress::Progress;
+use crate::share::Exchange;
 use crate::workspace::Workspace;
 use crate::{cargo_build, stamps};
 
 /// Run `cargo build`, with the kernels' progress and diagnostics shown live
 ///
 /// It also rebuilds what Cargo cannot see to be stale: a backdated file, a compiler swapped in place, a purged unit.
+/// If KDUMP_REMOTE is set it pulls first, and with KDUMP_REMOTE_WRITE=1 it pushes afterwards.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  cargo kdump build\n  cargo kdump build --release -p my-kernels")]
 pub struct Build {
@@ -54,6 +56,7 @@ impl Build {
     pub fn run(self, context: &Context) -> Result<Verdict> {
         // If the manifest is bad, Cargo will say so in a moment.
         let workspace = Workspace::read(context).unwrap_or_default();
+        let exchange = Exchange::begin(context, &workspace);
         let build_folder = self.value_of("--target-dir").or(workspace.build_folder.clone());
         build_folder.iter().for_each(|folder| stamps::mark_stale(folder, &workspace, context));
 
@@ -63,6 +66,7 @@ impl Build {
         if units.is_empty() && success {
             context.terminal.status("Kernels", "none were compiled");
         }
+        exchange.into_iter().for_each(Exchange::finish);
         if context.global.json {
             context.terminal.json(&json!({ "success": success, "units": units }))?;
         }

@@ -10,7 +10,8 @@ use super::Verdict;
 use crate::budget::{Baseline, Budget, Drift, Excess};
 use crate::context::Context;
 use crate::inspect::Inspector;
-use crate::select::{Choice, SELECTOR_HELP, Scope};
+use crate::select::{Choice, Origin, SELECTOR_HELP, Scope};
+use crate::share::Archive;
 use crate::staleness::{State, examine};
 use crate::view::code::{HEADING, paint};
 use crate::view::format::count;
@@ -38,7 +39,7 @@ const MAX_BASELINE: u64 = 256 << 20;
 pub struct Check {
     #[arg(help = SELECTOR_HELP)]
     selector: Option<String>,
-    /// Fail if a kernel's resources have grown since this baseline
+    /// Fail if a kernel's resources have grown since this baseline, which --save or `export` wrote
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// Write the present figures as a baseline
@@ -49,6 +50,8 @@ pub struct Check {
     tolerance: f64,
     #[command(flatten)]
     scope: Scope,
+    #[command(flatten)]
+    origin: Origin,
 }
 
 fn percent(text: &str) -> Result<f64> {
@@ -61,13 +64,15 @@ fn percent(text: &str) -> Result<f64> {
 
 impl Check {
     pub fn run(self, context: &Context) -> Result<Verdict> {
+        let context = &self.origin.open(context)?;
         let workspace = Workspace::read(context)?;
         let mut budgets = Budget::all_in(&workspace.metadata, None)?;
         for member in &workspace.members {
             budgets.extend(Budget::all_in(&member.metadata, Some(&member.name))?);
         }
-        let read = |file: &PathBuf| {
-            read_baseline(file).with_context(|| format!("cannot read the baseline {}", file.display()))
+        let read = |file: &PathBuf| match Archive::is_at(file) {
+            true => measure_archive(&context.reading_file(file)?),
+            false => read_baseline(file).with_context(|| format!("cannot read the baseline {}", file.display())),
         };
         let baseline = self.baseline.as_ref().map(read).transpose()?;
         if budgets.is_empty() && baseline.is_none() && self.save.is_none() {
@@ -138,6 +143,14 @@ fn warn_if_stale(choices: &[Choice<'_>], inspector: &Inspector<'_>, context: &Co
             .terminal
             .warning(&format!("`{}` has changed since it was built; these are the old figures", finding.name));
     }
+}
+
+fn measure_archive(archive: &Context) -> Result<Baseline> {
+    let (inspector, scope) = (Inspector::open(archive)?, Scope::default());
+    let entries = scope.entries(archive, &inspector.store, None)?;
+    let choices = archive.without_failed(scope.require(&entries, None, &archive.folder)?);
+    let kernels = inspector.each_branch(&choices, &scope, |branch, names| branch.measure(names));
+    Ok(Baseline::of(&kernels.context("the baseline has no figures")?.concat()))
 }
 
 fn read_baseline(file: &PathBuf) -> Result<Baseline> {

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use kdump_build::internal::{Unit, size, units_of};
 use kdump_cache::{Hash, Kind, Link, Policy, Removal, Store};
@@ -10,7 +10,7 @@ use serde_json::json;
 use super::Verdict;
 use crate::catalog;
 use crate::context::Context;
-use crate::select::{BUILD_FIRST, SELECTOR_HELP, Scope};
+use crate::select::{BUILD_FIRST, SELECTOR_HELP, Scope, latest_entries};
 use crate::summary::Summary;
 use crate::view::format::{self, count};
 use crate::view::table::Table;
@@ -24,7 +24,8 @@ use crate::workspace::Workspace;
   cargo kdump clean                          All of this workspace's units
   cargo kdump clean saxpy --dry-run          What purging one unit would free
   cargo kdump clean --all --older-than 30d   What no build has used for a month
-  cargo kdump clean --max-size 2GiB          Trim the whole cache")]
+  cargo kdump clean --max-size 2GiB          Trim the whole cache
+  cargo kdump clean --all --keep-latest      Leave only what the latest builds used, before CI saves the cache")]
 pub struct Clean {
     #[arg(help = SELECTOR_HELP)]
     selector: Option<String>,
@@ -34,6 +35,9 @@ pub struct Clean {
     /// Only as many as it takes to bring the whole cache down to this size, the least recently used first
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     max_size: Option<u64>,
+    /// Keep what this workspace's latest builds used
+    #[arg(long)]
+    keep_latest: bool,
     /// List what would go, and remove nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
@@ -51,6 +55,7 @@ impl Clean {
                 self.older_than.map(|age| SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH));
             let policy = Policy {
                 among: self.candidates(context, store)?,
+                kept: if self.keep_latest { latest(context, store)? } else { HashSet::new() },
                 unused_since,
                 max_size: self.max_size,
                 dry_run: self.dry_run,
@@ -85,7 +90,8 @@ impl Clean {
         }
         if removal.in_use > 0 {
             terminal.note(&format!("{} stayed, in use since a running build began", count(removal.in_use, "unit")));
-        } else if removal.units.is_empty() && self.older_than.is_none() && self.max_size.is_none() {
+        } else if removal.units.is_empty() && self.older_than.is_none() && self.max_size.is_none() && !self.keep_latest
+        {
             terminal.note(&if removal.left > 0 {
                 "nothing of this workspace is in the cache; `cargo kdump clean --all` purges all of it".to_owned()
             } else {
@@ -139,6 +145,15 @@ impl Clean {
         }
         Ok(Some(ids.into_iter().map(|id| Kind::Unit.link(id)).collect()))
     }
+}
+
+fn latest(context: &Context, store: &Store) -> Result<HashSet<Link>> {
+    let builds = Workspace::read(context)?.latest_builds(store);
+    if builds.is_empty() {
+        bail!("this workspace has no build to keep, so nothing was removed. {BUILD_FIRST}");
+    }
+    let records: Vec<_> = builds.iter().map(|build| Kind::Build.link(build.id())).collect();
+    Ok(latest_entries(builds, store).iter().map(|entry| Kind::Unit.link(entry.id())).chain(records).collect())
 }
 
 fn is_same_source(a: &Summary, b: &Summary) -> bool {

@@ -1,16 +1,16 @@
 use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use kdump_build::internal::{Listing, Stage, in_parallel};
-use serde_json::json;
+use kdump_build::internal::{Listing, Stage};
 
 use super::{Verdict, stage_parser};
 use crate::context::Context;
 use crate::inspect::Inspector;
 use crate::inspect::versions::Version;
-use crate::select::{Choice, Entry, SELECTOR_HELP, Scope, parse_branch};
-use crate::view::difference;
+use crate::select::{Choice, Entry, Origin, SELECTOR_HELP, Scope, parse_branch};
+use crate::view::difference::{self, Differences, Lone};
 
 /// Compare units or kernels with their previous build, or with each other
 ///
@@ -22,7 +22,8 @@ use crate::view::difference;
   cargo kdump diff 3fa09c 81d2e7                   Two ids, or any two selectors
   cargo kdump diff gemm --archs sm_80,sm_90
   cargo kdump diff gemm --compilers nvcc,clang
-  cargo kdump diff --markdown                      For a pull request")]
+  cargo kdump diff --baseline main.tar.zst --markdown        For a pull request
+  cargo kdump diff --baseline old.tar.zst --from new.tar.zst")]
 pub struct Diff {
     #[arg(help = SELECTOR_HELP)]
     selector: Option<String>,
@@ -35,6 +36,9 @@ pub struct Diff {
     /// Compare its latest builds by two compilers, such as nvcc,clang or "nvcc 12,nvcc 13"
     #[arg(long, value_name = "OLD,NEW", value_parser = pair)]
     compilers: Option<[String; 2]>,
+    /// Compare with the units of this archive
+    #[arg(long, value_name = "FILE.tar.zst", conflicts_with_all = ["other", "archs", "compilers"])]
+    baseline: Option<PathBuf>,
     /// The stage to compare [default: ptx or asm]
     #[arg(long, value_parser = stage_parser(|&stage| Listing::can_read(stage) && stage != Stage::MarkedAsm))]
     stage: Option<Stage>,
@@ -49,6 +53,8 @@ pub struct Diff {
     exit_code: bool,
     #[command(flatten)]
     scope: Scope,
+    #[command(flatten)]
+    origin: Origin,
 }
 
 fn pair(text: &str) -> Result<[String; 2]> {
@@ -60,26 +66,63 @@ fn pair(text: &str) -> Result<[String; 2]> {
 
 impl Diff {
     pub fn run(self, context: &Context) -> Result<Verdict> {
+        let context = &self.origin.open(context)?;
         let inspector = Inspector::open(context)?;
-        let pairs = match self.selector.as_ref().zip(self.other.as_ref()) {
-            Some((old, new)) => self.named_pairs([old, new], &inspector, context)?,
-            None => self.found_pairs(&inspector, context)?,
+        let baseline = self.baseline.as_ref().map(|archive| context.reading_file(archive)).transpose()?;
+        let earlier = baseline.as_ref().map(Inspector::open).transpose()?;
+        let mut differences = Differences::default();
+        let pairs = match (self.selector.as_ref().zip(self.other.as_ref()), &baseline) {
+            (Some((old, new)), _) => self.named_pairs([old, new], &inspector, context)?,
+            (_, Some(baseline)) => self.baseline_pairs([baseline, context], &mut differences)?,
+            _ => self.found_pairs(&inspector, context)?,
         };
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let compare = |pair: &[Version; 2]| inspector.compare(pair, self.stage);
-        let (comparisons, warnings): (Vec<_>, BTreeSet<_>) =
-            inspector.reader.uninterrupted(|| in_parallel(&pairs, threads, compare))?.into_iter().unzip();
+        let compare = |pair: &[Version; 2]| inspector.compare(earlier.as_ref().unwrap_or(&inspector), pair, self.stage);
+        let warnings: BTreeSet<_>;
+        (differences.units, warnings) = inspector.on_all_cores(&pairs, compare)?.into_iter().unzip();
         inspector.reader.close();
         warnings.iter().flatten().for_each(|warning| context.terminal.warning(warning));
 
-        let is_same = comparisons.iter().all(|comparison| comparison.parts.is_empty());
+        differences.different = differences.units.iter().any(|comparison| !comparison.parts.is_empty())
+            || differences.added.len() + differences.removed.len() > 0;
         if context.global.json {
-            context.terminal.json(&json!({ "different": !is_same, "units": comparisons }))?;
+            context.terminal.json(&differences)?;
         } else {
             let render = if self.markdown { difference::markdown } else { difference::text };
-            context.terminal.report(&render(&comparisons, !self.summary))?;
+            context.terminal.report(&render(&differences, !self.summary))?;
         }
-        Ok(Verdict::good_if(is_same || !self.exit_code))
+        Ok(Verdict::good_if(!differences.different || !self.exit_code))
+    }
+
+    fn chosen<'a>(&self, entries: &'a [Entry], context: &Context) -> Result<Vec<Choice<'a>>> {
+        let choices = self.scope.require(entries, self.selector.as_deref(), &context.folder)?;
+        if let Some(failed) = choices.iter().find(|choice| self.exit_code && choice.entry.summary.failure.is_some()) {
+            bail!("`{}` did not compile, and so cannot be compared", failed.entry.summary.name);
+        }
+        Ok(context.without_failed(choices))
+    }
+
+    /// Notes the units that only one side has.
+    fn baseline_pairs(&self, sides: [&Context; 2], differences: &mut Differences) -> Result<Vec<[Version; 2]>> {
+        let entries = |side: &Context| self.scope.entries(side, &side.store()?, self.selector.as_deref());
+        let (olds, news, mut pairs) = (entries(sides[0])?, entries(sides[1])?, Vec::new());
+        // A folder that is no package goes by its name, which differs between checkouts.
+        let is_namesake = |Entry { summary: a, .. }: &Entry, Entry { summary: b, .. }: &Entry| {
+            a.name == b.name && (a.package == b.package || (a.version.is_empty() && b.version.is_empty()))
+        };
+        for choices in self.chosen(&news, sides[1])?.chunk_by(|a, b| a.entry.summary.id == b.entry.summary.id) {
+            let (new, kernels) = (choices[0].entry, kernels_of(choices));
+            let distance = |Entry { summary: old, .. }: &&Entry| {
+                (old.source != new.summary.source, old.compiler != new.summary.compiler, old.archs != new.summary.archs)
+            };
+            match olds.iter().filter(|old| is_namesake(old, new) && old.summary.failure.is_none()).min_by_key(distance)
+            {
+                Some(old) => pairs.extend(self.by_arch([old.clone(), new.clone()], [kernels.clone(), kernels])?),
+                None => differences.added.push(Lone::of(&new.summary)),
+            }
+        }
+        let is_gone = |old: &&Entry| self.selector.is_none() && !news.iter().any(|new| is_namesake(old, new));
+        differences.removed = olds.iter().filter(is_gone).map(|old| Lone::of(&old.summary)).collect();
+        Ok(pairs)
     }
 
     fn named_pairs(
@@ -119,11 +162,10 @@ impl Diff {
 
     fn found_pairs(&self, inspector: &Inspector<'_>, context: &Context) -> Result<Vec<[Version; 2]>> {
         let entries = self.scope.entries(context, &inspector.store, self.selector.as_deref())?;
-        let choices = self.scope.require(&entries, self.selector.as_deref(), &context.folder)?;
-        if let Some(failed) = choices.iter().find(|choice| self.exit_code && choice.entry.summary.failure.is_some()) {
-            bail!("`{}` did not compile, and so cannot be compared", failed.entry.summary.name);
+        if context.archive.is_some() && self.archs.is_none() && self.compilers.is_none() {
+            bail!("an archive holds no earlier builds; name another with --baseline, or two of its units");
         }
-        let choices = context.without_failed(choices);
+        let choices = self.chosen(&entries, context)?;
         let (mut pairs, mut lacking, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for choices in choices.chunk_by(|a, b| a.entry.summary.id == b.entry.summary.id) {
             let (entry, kernels) = (choices[0].entry, kernels_of(choices));

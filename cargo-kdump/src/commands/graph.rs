@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{Verdict, stage_parser};
 use crate::context::Context;
 use crate::inspect::{Inspector, into_text};
-use crate::select::{SELECTOR_HELP, Scope};
+use crate::select::{Origin, SELECTOR_HELP, Scope};
 
 /// Draw a kernel's control flow, with source lines on the blocks and loops marked
 #[derive(Args)]
@@ -34,10 +34,13 @@ pub struct Graph {
     out: Option<PathBuf>,
     #[command(flatten)]
     scope: Scope,
+    #[command(flatten)]
+    origin: Origin,
 }
 
 impl Graph {
     pub fn run(self, context: &Context) -> Result<Verdict> {
+        let context = &self.origin.open(context)?;
         let inspector = Inspector::open(context)?;
         let entries = self.scope.entries(context, &inspector.store, Some(&self.kernel))?;
         let choice = self.scope.require_one(&entries, &self.kernel, &context.folder)?;

@@ -2,13 +2,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use clap::Args;
-use kdump_build::internal::Outcome;
 use serde::Serialize;
 
 use super::Verdict;
 use crate::context::Context;
-use crate::select::{Choice, Entry, SELECTOR_HELP, Scope};
-use crate::summary::Summary;
+use crate::select::{Choice, Described, Entry, Origin, SELECTOR_HELP, Scope};
 use crate::view::format::{age, size};
 use crate::view::table::Table;
 
@@ -26,35 +24,13 @@ pub struct List {
     kernels: bool,
     #[command(flatten)]
     scope: Scope,
-}
-
-/// A unit in JSON, here and in the manifest that `extract` writes.
-#[derive(Serialize)]
-pub struct Described<'a> {
-    #[serde(flatten)]
-    summary: &'a Summary,
-    pub outcome: &'static str,
-    built: Option<u64>,
-}
-
-impl Entry {
-    pub fn described(&self) -> Described<'_> {
-        let outcome = match (&self.build, &self.summary.failure, &self.summary.uncacheable) {
-            (Some((_, listed)), ..) => listed.outcome,
-            (_, Some(_), _) => Outcome::Failed,
-            (_, _, Some(_)) => Outcome::Uncacheable,
-            _ => Outcome::Compiled,
-        };
-        Described {
-            summary: &self.summary,
-            outcome: outcome.name(),
-            built: self.build.as_ref().map(|(build, _)| build.started),
-        }
-    }
+    #[command(flatten)]
+    origin: Origin,
 }
 
 impl List {
     pub fn run(mut self, context: &Context) -> Result<Verdict> {
+        let context = &self.origin.open(context)?;
         self.scope.needs_no_kernels = !self.kernels && !context.global.json;
         let (terminal, selector) = (context.terminal, self.selector.as_deref());
         let entries = self.scope.entries(context, &context.store()?, selector)?;

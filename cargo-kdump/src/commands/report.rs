@@ -10,7 +10,7 @@ use super::Verdict;
 use crate::context::Context;
 use crate::inspect::Inspector;
 use crate::page;
-use crate::select::{SELECTOR_HELP, Scope};
+use crate::select::{Origin, SELECTOR_HELP, Scope};
 use crate::view::format::{count, size};
 
 /// Write one web page with every kernel's figures, and its source, IR, PTX and SASS side by side
@@ -28,10 +28,13 @@ pub struct Report {
     out: PathBuf,
     #[command(flatten)]
     scope: Scope,
+    #[command(flatten)]
+    origin: Origin,
 }
 
 impl Report {
     pub fn run(self, context: &Context) -> Result<Verdict> {
+        let context = &self.origin.open(context)?;
         let (inspector, selector) = (Inspector::open(context)?, self.selector.as_deref());
         let entries = self.scope.entries(context, &inspector.store, selector)?;
         let all = self.scope.require(&entries, selector, &context.folder)?;

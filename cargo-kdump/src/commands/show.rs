@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Verdict, stage_parser};
 use crate::context::Context;
 use crate::inspect::{Inspector, into_text};
-use crate::select::{Choice, Entry, SELECTOR_HELP, Scope};
+use crate::select::{Choice, Entry, Origin, SELECTOR_HELP, Scope};
 use crate::stages::{self, Piece};
 use crate::view::code::{self, HEADING, comment_mark, paint};
 use crate::view::format::count;
@@ -50,6 +50,8 @@ pub struct Show {
     file: Option<String>,
     #[command(flatten)]
     scope: Scope,
+    #[command(flatten)]
+    origin: Origin,
 }
 
 /// What is shown of one unit.
@@ -72,6 +74,7 @@ impl Shown {
 
 impl Show {
     pub fn run(self, context: &Context) -> Result<Verdict> {
+        let context = &self.origin.open(context)?;
         let entries = self.scope.entries(context, &context.store()?, self.selector.as_deref())?;
         let choices = self.choose(&entries, context)?;
         let inspector = Inspector::open(context)?;

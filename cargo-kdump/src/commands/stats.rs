@@ -10,7 +10,7 @@ use super::Verdict;
 use crate::context::Context;
 use crate::inspect::Inspector;
 use crate::inspect::figures::{Figure, LineCost, Measured};
-use crate::select::{BUILD_FIRST, SELECTOR_HELP, Scope};
+use crate::select::{BUILD_FIRST, Origin, SELECTOR_HELP, Scope};
 use crate::view::figures;
 use crate::view::format::{duration, size};
 use crate::view::table::Table;
@@ -39,14 +39,17 @@ pub struct Stats {
     #[arg(long)]
     lines: bool,
     /// Report on the cache
-    #[arg(long, conflicts_with_all = ["selector", "sort", "top", "lines"])]
+    #[arg(long, conflicts_with_all = ["selector", "sort", "top", "lines", "from"])]
     cache: bool,
     #[command(flatten)]
     scope: Scope,
+    #[command(flatten)]
+    origin: Origin,
 }
 
 impl Stats {
     pub fn run(self, context: &Context) -> Result<Verdict> {
+        let context = &self.origin.open(context)?;
         if self.cache {
             return report_cache(context);
         }

@@ -74,12 +74,8 @@ impl Why {
 
 fn explain<'a>(entry: &'a Entry, build: &BuildRecord, listed: &Listed, store: &Store) -> Result<Explained<'a>> {
     let (unit, summary) = (entry.load(store)?, &entry.summary);
-    // Steps that ran on request since are no part of the build.
-    let runs: Vec<_> = unit
-        .runs(store)
-        .into_iter()
-        .filter(|run| run.outputs.iter().all(|output| unit.recipe(&output.name).is_none()))
-        .collect();
+    let mut runs = unit.runs(store);
+    runs.retain(|run| unit.recipe_position(run).is_none());
     let was_known = unit.created < build.started;
     let nearest = if was_known || listed.ran.is_empty() { None } else { nearest(&unit, &runs, build, store) };
 
@@ -100,6 +96,10 @@ fn explain<'a>(entry: &'a Entry, build: &BuildRecord, listed: &Listed, store: &S
         // Between two compilers everything differs, and listing it all would hide the cause.
         if let Some((other, _)) = nearest.as_ref().filter(|(other, _)| other.compiler != unit.compiler) {
             step.reason = Some(format!("the earlier build used {}", other.compiler));
+            return step;
+        }
+        if earlier.as_ref().is_some_and(|earlier| earlier.is_imported && earlier.fingerprint() == run.fingerprint()) {
+            step.reason = Some("its earlier result came from elsewhere, and had to be proved here".into());
             return step;
         }
         step.differences = earlier

@@ -73,8 +73,12 @@ impl<'a> Inspector<'a> {
             }
             Ok(results)
         };
+        Ok(self.on_all_cores(&units, do_unit)?.into_iter().flatten().collect())
+    }
+
+    pub fn on_all_cores<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(self.reader.uninterrupted(|| in_parallel(&units, threads, do_unit))?.into_iter().flatten().collect())
+        self.reader.uninterrupted(|| in_parallel(items, threads, work))
     }
 }
 

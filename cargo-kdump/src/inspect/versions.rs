@@ -10,7 +10,6 @@ use super::figures::Figures;
 use super::{Inspector, machine_code};
 use crate::compare::{Normal, Normalizer, changes};
 use crate::select::Entry;
-use crate::summary::Summary;
 use crate::view::difference::{Comparison, Part, Side};
 use crate::view::names;
 
@@ -49,16 +48,18 @@ impl Inspector<'_> {
             .filter(|id| is_earlier(id))
             .take(100)
             .filter_map(|&id| Unit::load(&self.store, id));
-        Ok(units
-            .filter(|old| old.failure.is_none())
-            .map(|old| Entry { summary: Summary::of(&old), build: None })
-            .collect())
+        Ok(units.filter(|old| old.failure.is_none()).map(|old| Entry::of(&old)).collect())
     }
 
-    /// Also gives a warning if there are no figures, or if two causes are mixed.
-    pub fn compare(&self, [old, new]: &[Version; 2], stage: Option<Stage>) -> Result<(Comparison, Option<String>)> {
+    /// `earlier` reads the old side. Also gives a warning if there are no figures, or if two causes are mixed.
+    pub fn compare(
+        &self,
+        earlier: &Inspector<'_>,
+        [old, new]: &[Version; 2],
+        stage: Option<Stage>,
+    ) -> Result<(Comparison, Option<String>)> {
         let stage = stage.unwrap_or(self.branch(&new.entry, &new.arch)?.final_stage());
-        let ((mut olds, old_warning), (mut news, warning)) = (self.prepare(old, stage)?, self.prepare(new, stage)?);
+        let ((mut olds, old_warning), (mut news, warning)) = (earlier.prepare(old, stage)?, self.prepare(new, stage)?);
         if old_warning.is_some() != warning.is_some() {
             olds.iter_mut().chain(&mut news).for_each(|part| part.figures = None);
         }
@@ -110,11 +111,10 @@ impl Inspector<'_> {
                 });
             }
         }
-        let texts = |version: &Version| Ok::<_, anyhow::Error>(self.load(&version.entry)?.sources);
         let is_one_source = old.entry.summary.source == new.entry.summary.source;
         let differs_twice =
             (&old.arch, &comparison.old.compiler) != (&new.arch, &comparison.new.compiler) && is_one_source && {
-                let (olds, news) = (texts(old)?, texts(new)?);
+                let (olds, news) = (earlier.load(&old.entry)?.sources, self.load(&new.entry)?.sources);
                 olds.iter().any(|old| news.iter().any(|new| new.name == old.name && new.blob != old.blob))
             };
         let edited = differs_twice

@@ -5,8 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use kdump_build::internal::{BuildRecord, Listed, Unit};
+use kdump_build::internal::{BuildRecord, Listed, Outcome, Unit};
 use kdump_cache::{Hash, Kind, Store};
+use serde::Serialize;
 
 use super::{BUILD_FIRST, SHORTEST_ID};
 use crate::summary::Summary;
@@ -18,7 +19,35 @@ pub struct Entry {
     pub build: Option<(Arc<BuildRecord>, Listed)>,
 }
 
+/// A unit in JSON, in `list` and in the manifest that `extract` writes.
+#[derive(Serialize)]
+pub struct Described<'a> {
+    #[serde(flatten)]
+    pub summary: &'a Summary,
+    pub outcome: &'static str,
+    pub built: Option<u64>,
+}
+
 impl Entry {
+    pub fn described(&self) -> Described<'_> {
+        let outcome = match (&self.build, &self.summary.failure, &self.summary.uncacheable) {
+            (Some((_, listed)), ..) => listed.outcome,
+            (_, Some(_), _) => Outcome::Failed,
+            (_, _, Some(_)) => Outcome::Uncacheable,
+            _ => Outcome::Compiled,
+        };
+        Described {
+            summary: &self.summary,
+            outcome: outcome.name(),
+            built: self.build.as_ref().map(|(build, _)| build.started),
+        }
+    }
+
+    /// A unit outside the latest builds.
+    pub fn of(unit: &Unit) -> Self {
+        Self { summary: Summary::of(unit), build: None }
+    }
+
     pub fn id(&self) -> Hash {
         Hash::parse(&self.summary.id).unwrap_or_else(|| Hash::of(b"no unit"))
     }
@@ -83,5 +112,5 @@ pub fn entries_by_id(start: &str, store: &Store) -> Vec<Entry> {
         start.get(..2).filter(|_| start.len() >= SHORTEST_ID).and_then(|digits| u8::from_str_radix(digits, 16).ok());
     let ids = shard.into_iter().flat_map(|shard| store.shard(Kind::Unit, shard)).map(|entry| entry.link.hash);
     let units = ids.filter(|id| id.to_string().starts_with(&start)).filter_map(|id| Unit::load(store, id));
-    units.map(|unit| Entry { summary: Summary::of(&unit), build: None }).collect()
+    units.map(|unit| Entry::of(&unit)).collect()
 }

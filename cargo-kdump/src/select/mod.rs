@@ -3,13 +3,15 @@
 mod entry;
 mod selector;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::Args;
-use kdump_build::internal::{Arch, HOST, Mode, is_cpu};
+use kdump_build::internal::{Arch, HOST, Unit, is_cpu};
 use kdump_cache::Store;
 
 use self::entry::entries_by_id;
-pub use self::entry::{Entry, latest_entries};
+pub use self::entry::{Described, Entry, latest_entries};
 pub use self::selector::Choice;
 use crate::catalog;
 use crate::context::Context;
@@ -40,6 +42,21 @@ pub struct Scope {
     /// Whether units that are chosen without a selector may come without their kernels' names.
     #[arg(skip)]
     pub needs_no_kernels: bool,
+}
+
+/// Where the units are read from.
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Narrowing")]
+pub struct Origin {
+    /// Read this archive in place of the cache. It needs no toolchain and no workspace
+    #[arg(long, value_name = "FILE.tar.zst")]
+    from: Option<PathBuf>,
+}
+
+impl Origin {
+    pub fn open(&self, context: &Context) -> Result<Context> {
+        self.from.as_ref().map_or_else(|| Ok(context.clone()), |archive| context.reading_file(archive))
+    }
 }
 
 pub fn parse_branch(text: &str) -> kdump_build::Result<String> {
@@ -76,9 +93,10 @@ impl Scope {
 
     /// The units in scope, in the order in which they are listed. An id reaches beyond the workspace.
     pub fn entries(&self, context: &Context, store: &Store, selector: Option<&str>) -> Result<Vec<Entry>> {
-        let mut entries = if self.all {
-            let may_write = matches!(context.environment.cache_mode()?, Mode::On | Mode::Verify);
-            catalog::search(store, may_write, |summary| {
+        let mut entries = if let Some(archive) = &context.archive {
+            archive.units.iter().filter_map(|&id| Unit::load(store, id)).map(|unit| Entry::of(&unit)).collect()
+        } else if self.all {
+            catalog::search(store, context.may_write_cache()?, |summary| {
                 let mut entry = self.admits(&summary).then_some(Entry { summary, build: None })?;
                 // In a large cache, the kernels' names are most of the memory.
                 let is_chosen =

@@ -9,6 +9,7 @@ use super::format::count;
 use super::table::Table;
 use crate::compare::Change;
 use crate::inspect::figures::{Figure, Figures};
+use crate::summary::Summary;
 
 /// GitHub takes comments of up to 65,536 characters.
 const MOST_MARKDOWN: usize = 60_000;
@@ -46,6 +47,44 @@ pub struct Comparison {
     pub new: Side,
     pub unchanged: usize,
     pub parts: Vec<Part>,
+}
+
+/// A unit that only one side has.
+#[derive(Serialize)]
+pub struct Lone {
+    package: String,
+    unit: String,
+    id: String,
+    kernel_count: usize,
+}
+
+impl Lone {
+    pub fn of(Summary { package, name, id, kernel_count, .. }: &Summary) -> Self {
+        Self { package: package.clone(), unit: name.clone(), id: id.clone(), kernel_count: *kernel_count }
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct Differences {
+    pub different: bool,
+    pub units: Vec<Comparison>,
+    pub added: Vec<Lone>,
+    pub removed: Vec<Lone>,
+}
+
+impl Differences {
+    /// A title and a tally for each unit that only one side has.
+    fn lone_units(&self) -> impl Iterator<Item = (String, String)> {
+        let all = [("added", &self.added), ("removed", &self.removed)].into_iter();
+        all.flat_map(|(status, units)| {
+            units.iter().map(move |lone| {
+                (
+                    format!("{} ({})", lone.unit, lone.package),
+                    format!("{status}, with {}", count(lone.kernel_count, "kernel")),
+                )
+            })
+        })
+    }
 }
 
 impl Comparison {
@@ -97,9 +136,10 @@ fn name(part: &Part) -> String {
     }
 }
 
-pub fn text(comparisons: &[Comparison], with_code: bool) -> String {
-    let (mut tables, mut code) = (Vec::new(), String::new());
-    for comparison in comparisons {
+pub fn text(differences: &Differences, with_code: bool) -> String {
+    let lone_units = differences.lone_units().map(|(title, tally)| format!("{}: {tally}\n", paint(HEADING, &title)));
+    let (mut tables, mut code) = (lone_units.collect::<Vec<_>>(), String::new());
+    for comparison in &differences.units {
         let figures = comparison.figures();
         let mut table = Table::new(
             &["STATUS"]
@@ -129,8 +169,11 @@ pub fn text(comparisons: &[Comparison], with_code: bool) -> String {
     tables.join("\n") + &code
 }
 
-pub fn markdown(comparisons: &[Comparison], with_code: bool) -> String {
-    let (mut tables, mut code, mut left_out) = (String::new(), String::new(), 0);
+pub fn markdown(differences: &Differences, with_code: bool) -> String {
+    let lone_units =
+        differences.lone_units().map(|(title, tally)| format!("### {}\n\nThe unit is {tally}.\n\n", span(&title)));
+    let (mut tables, mut code, mut left_out) = (lone_units.take(MOST_ROWS).collect::<String>(), String::new(), 0);
+    let comparisons = &differences.units;
     for comparison in comparisons {
         tables += &format!("### {}\n\n{}.\n\n", span(&comparison.title()), comparison.tally());
         let (figures, room) = (comparison.figures(), MOST_MARKDOWN.saturating_sub(tables.len()) / 200);

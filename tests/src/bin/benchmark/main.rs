@@ -5,6 +5,7 @@ mod growth;
 mod measure;
 mod peers;
 mod scale;
+mod share;
 mod show;
 mod stencil;
 mod weight;
@@ -18,11 +19,12 @@ fn main() -> ExitCode {
         Some("growth") => growth::run(),
         Some("peers") => peers::run(&words[1..]),
         Some("scale") => scale::run(&words[1..]),
+        Some("share") => share::run(),
         Some("show") => show::run(),
         Some("stencil") => stencil::run(),
         Some("weight") => weight::run(),
         _ => {
-            eprintln!("name a benchmark: edits, growth, peers, scale, show, stencil or weight");
+            eprintln!("name a benchmark: edits, growth, peers, scale, share, show, stencil or weight");
             return ExitCode::from(2);
         }
     }
