@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use crate::engine::write_if_changed;
 use crate::environment::Environment;
 use crate::error::{bail, error, utf8};
+use crate::files::write_if_changed;
 use crate::language::Language;
 use crate::request::{Caller, Compiler, Key, Options, Request, Setting, file_safe};
 use crate::toolchain::Prober;
@@ -17,6 +17,14 @@ use crate::{Compiled, Error, Result, Stage, cargo, program};
 ///
 /// Relative paths start at the package's root. Mistakes are reported by [`compile`](Self::compile) and
 /// [`compile_lib`](Self::compile_lib).
+///
+/// ```no_run
+/// let mut build = kdump_build::Build::new();
+/// build.include("include").define("TILE", "16").std("c++20").arch("8.0;8.6");
+/// build.clone().dir("kernels").exclude("old/**").cubin(true).compile("kernels")?;
+/// build.file("launch.cu").cudart("shared").compile_lib("launch")?;
+/// # Ok::<(), kdump_build::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Build {
     settings: Vec<Setting>,

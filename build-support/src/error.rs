@@ -4,7 +4,12 @@ use std::path::Path;
 
 /// Why kernels could not be built.
 ///
-/// `Debug` writes the same message as `Display`, so an error returned from `main` reads well.
+/// `Debug` writes the same message as `Display`, so an error returned from `main` reads well. The wording may change.
+///
+/// ```
+/// let error = kdump_build::Build::new().compile("../kernels").unwrap_err();
+/// assert!(error.to_string().contains("../kernels"));
+/// ```
 #[derive(Clone)]
 pub struct Error(pub(crate) String);
 

@@ -11,6 +11,12 @@ use crate::request::{Caller, Request};
 use crate::{Result, Stage};
 
 /// What one source became. See [`Build::compile_in_memory`](crate::Build::compile_in_memory).
+///
+/// ```no_run
+/// let units = kdump_build::Build::new().file("gemm.cu").arch("sm_80,sm_90").compile_in_memory(&["cubin"])?;
+/// let for_hopper = units[0].bytes_for("cubin", "sm_90");
+/// # Ok::<(), kdump_build::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Compiled {
     name: String,
@@ -102,9 +108,21 @@ pub fn compile(stages: &[&str], prepare: impl FnOnce(&mut Request) -> Result<()>
             name: built.unit.name.clone(),
             kernels: built.unit.kernel_names(),
             messages: tidy(&built.messages) + &uncached.collect::<String>() + &engine::locked(&warnings),
-            was_cached: built.listed.outcome == Outcome::Hit,
+            was_cached: built.listed.outcome.is_served(),
             stages: built.deliveries.iter().map(read).collect::<Result<_>>()?,
         })
     };
     report.units.iter().map(compiled).collect()
+}
+
+#[cfg(test)]
+#[test]
+fn a_stage_is_found_by_any_of_its_architectures() {
+    let stages = [(Stage::Ptx, "sm_80", 1), (Stage::Ptx, "sm_90", 2), (Stage::Fatbin, "sm_80+sm_90", 3)];
+    let stages = stages.map(|(stage, archs, byte)| (stage, archs.to_owned(), vec![byte])).into();
+    let unit =
+        Compiled { name: String::new(), kernels: Vec::new(), messages: String::new(), was_cached: false, stages };
+    let found =
+        [("ptx", "sm_90"), ("fatbin", "sm_90"), ("ptx", "sm_9")].map(|(stage, arch)| unit.bytes_for(stage, arch));
+    assert_eq!(found, [Some(&[2][..]), Some(&[3][..]), None]);
 }

@@ -188,7 +188,7 @@ impl Roots {
     }
 
     pub(crate) fn read(record: &Record) -> Option<Self> {
-        Some(Self { package: record.get("package-root")?.into(), named: crate::record::pairs(record, "root")? })
+        Some(Self { package: record.get("package-root")?.into(), named: record.pairs("root")? })
     }
 }
 

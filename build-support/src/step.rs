@@ -3,9 +3,9 @@
 use kdump_cache::Record;
 
 use crate::Stage;
+use crate::fact::{Fact, Subject};
 use crate::named::named_enum;
 use crate::parse::shell;
-use crate::record::{Fact, Subject, pairs};
 use crate::toolchain::Tool;
 
 named_enum! {
@@ -96,7 +96,7 @@ impl Command {
         Some(Self {
             program: program.clone(),
             args: args.to_vec(),
-            variables: pairs(record, "variable")?,
+            variables: record.pairs("variable")?,
             in_package: record.parsed("in-package")?,
             stdout: record.get("stdout").map(str::to_owned),
         })

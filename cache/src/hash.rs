@@ -53,6 +53,7 @@ impl Hash {
     }
 
     /// Which of a kind's 256 folders holds the entry.
+    #[doc(hidden)]
     pub fn shard(&self) -> u8 {
         self.0[0]
     }

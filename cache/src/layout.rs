@@ -23,6 +23,7 @@ const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n\
 
 /// What an entry is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Kind {
     /// Bytes under their own hash. Kept while a unit links to them.
     Blob,
@@ -40,9 +41,10 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Kind; 6] = [Kind::Blob, Kind::List, Kind::Step, Kind::Unit, Kind::Build, Kind::Note];
+    pub(crate) const ALL: [Kind; 6] = [Kind::Blob, Kind::List, Kind::Step, Kind::Unit, Kind::Build, Kind::Note];
 
     /// The name of the folder that holds this kind.
+    #[doc(hidden)]
     pub fn folder(self) -> &'static str {
         match self {
             Kind::Blob => "blobs",
@@ -75,6 +77,7 @@ pub struct Link {
 
 /// An entry as a listing finds it.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Entry {
     /// Its name.
     pub link: Link,

@@ -49,6 +49,12 @@ impl Record {
         self.rows.iter().filter(move |row| row[0] == tag).map(|row| &row[1..])
     }
 
+    /// The same for rows of two fields. `None` if one has fewer.
+    #[doc(hidden)]
+    pub fn pairs(&self, tag: &str) -> Option<Vec<(String, String)>> {
+        self.rows(tag).map(|row| Some((row.first()?.clone(), row.get(1)?.clone()))).collect()
+    }
+
     /// The fields of the first row with this tag.
     pub fn row(&self, tag: &str) -> Option<&[String]> {
         self.rows.iter().find(|row| row[0] == tag).map(|row| &row[1..])

@@ -17,6 +17,7 @@ const PIECE: &str = "piece";
 
 /// Why an entry could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Miss {
     /// It was never stored, or was removed.
     Absent,
@@ -63,11 +64,13 @@ impl Store {
     }
 
     /// A place for data derived from the store, which may be deleted at any time.
+    #[doc(hidden)]
     pub fn catalog_folder(&self) -> PathBuf {
         self.layout.place("catalog")
     }
 
     /// The file that holds an entry.
+    #[doc(hidden)]
     pub fn path(&self, link: Link) -> PathBuf {
         self.layout.entry(link)
     }
@@ -90,6 +93,7 @@ impl Store {
     }
 
     /// Whether a blob is there and undamaged. If so, it is marked as used now.
+    #[doc(hidden)]
     pub fn keep_blob(&self, hash: Hash) -> bool {
         let link = Kind::Blob.link(hash);
         self.touch(link) && self.parts(link).into_iter().all(|part| self.links_if_sound(part).is_ok())
@@ -97,7 +101,8 @@ impl Store {
 
     /// Stores bytes as pieces that end at these offsets, so that the blobs which share a piece store it once.
     ///
-    /// To every other method it is one blob.
+    /// It is read, touched and linked to as one blob, but has no file or entry of its own.
+    #[doc(hidden)]
     pub fn put_blob_in_pieces(&self, hash: Hash, bytes: &[u8], ends: &[usize]) -> Result<()> {
         let (mut list, mut start) = (Record::new(), 0);
         for &end in ends.iter().chain([&bytes.len()]) {
@@ -133,14 +138,18 @@ impl Store {
         if Hash::of(&bytes) == hash { Ok(bytes) } else { Err(Miss::Damaged) }
     }
 
-    /// Copies a blob that was stored whole, without holding it in memory. After an error, discard what was written.
+    /// Copies a blob, without holding one that was stored whole in memory. After an error, discard what was written.
     pub fn copy_blob(&self, hash: Hash, to: &mut impl io::Write) -> io::Result<()> {
         let path = self.path(Kind::Blob.link(hash));
-        let is_sound = path.is_file() && Hash::of_copy(&mut fs::File::open(path)?, to)? == hash;
+        if !path.is_file() {
+            return to.write_all(&self.blob(hash).map_err(|_| io::ErrorKind::InvalidData)?);
+        }
+        let is_sound = Hash::of_copy(&mut fs::File::open(path)?, to)? == hash;
         if is_sound { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
     }
 
     /// Removes the entries of a blob or record that are damaged, so that a look at their names tells so.
+    #[doc(hidden)]
     pub fn discard(&self, link: Link) {
         for part in self.parts(link).into_iter().chain((link.kind == Kind::Blob).then(|| Kind::List.link(link.hash))) {
             if self.links_if_sound(part) == Err(Miss::Damaged) {
@@ -153,6 +162,7 @@ impl Store {
     pub fn put_record(&self, link: Link, mut record: Record) -> Result<()> {
         record.relink(|link| self.parts(link));
         // With its own name inside, a record that is copied over another is seen to be damage.
+        record.remove("self");
         record.push("self", [link.kind.folder(), &link.hash.to_string()]);
         self.put(link, record.encode().as_bytes())
     }
@@ -195,6 +205,7 @@ impl Store {
     }
 
     /// The entries of a kind whose hash starts with this byte.
+    #[doc(hidden)]
     pub fn shard(&self, kind: Kind, shard: u8) -> Vec<Entry> {
         let entry = |found: fs::DirEntry| {
             let hash = Hash::parse(found.file_name().to_str()?).filter(|hash| hash.shard() == shard)?;
@@ -205,6 +216,7 @@ impl Store {
     }
 
     /// When an entry was last added to, replaced in or removed from a shard.
+    #[doc(hidden)]
     pub fn shard_changed(&self, kind: Kind, shard: u8) -> Option<SystemTime> {
         layout::modified(&self.layout.shard(kind, shard))
     }

@@ -9,6 +9,7 @@ use crate::{Entry, Hash, Kind, Link, Result, Store};
 
 /// What a sweep removes. Whatever a running build has written or used stays in any case.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Policy {
     /// Choose only among these units and build records. `None` is the whole store, notes included.
     pub among: Option<HashSet<Link>>,
@@ -25,6 +26,7 @@ pub struct Policy {
 
 /// What a sweep removed, or would remove.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Removal {
     /// The units that went.
     pub units: Vec<Hash>,

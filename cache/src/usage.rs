@@ -7,6 +7,7 @@ use crate::{Hash, Kind, Record, Result, Store, store};
 ///
 /// The size may drift, as when a build is killed. Every sweep measures it again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Usage {
     /// The lengths of all entries.
     pub bytes: u64,
@@ -30,6 +31,7 @@ impl Store {
     }
 
     /// Adds what this process has written since the last call, applies `change`, and returns the new totals.
+    #[doc(hidden)]
     pub fn update_usage(&self, change: impl FnOnce(&mut Usage)) -> Result<Usage> {
         // After two seconds, or without locks, go on and risk losing one update.
         let mut attempt = self.try_lock(Hash::of(b"usage"));

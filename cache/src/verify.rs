@@ -4,6 +4,7 @@ use crate::{Hash, Kind, Link, Miss, Result, Store};
 
 /// Something wrong in the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Fault {
     /// The entry is not what was stored.
     Damaged(Link),
@@ -18,6 +19,7 @@ pub enum Fault {
 
 /// What reading the whole store found.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Findings {
     /// How many entries were read.
     pub entries: u64,

@@ -33,6 +33,12 @@ fn add_unit(store: &Store, name: &str, texts: &[&str], hours_ago: u64) -> Link {
     unit
 }
 
+fn policy_with(change: impl FnOnce(&mut Policy)) -> Policy {
+    let mut policy = Policy::default();
+    change(&mut policy);
+    policy
+}
+
 #[test]
 fn damage_is_a_miss_and_storing_again_repairs_it() {
     let (_folder, store) = new_store();
@@ -71,8 +77,8 @@ fn eviction_takes_the_least_recently_used_and_keeps_shared_blobs() {
     add_unit(&store, "new", &["shared"], 1);
     assert!(store.touch(touched));
 
-    let policy = Policy { max_size: Some(store.measure() - 1), ..Policy::default() };
-    let foreseen = store.sweep(&Policy { dry_run: true, ..policy.clone() }).unwrap();
+    let policy = policy_with(|policy| policy.max_size = Some(store.measure() - 1));
+    let foreseen = store.sweep(&policy_with(|dry| (dry.max_size, dry.dry_run) = (policy.max_size, true))).unwrap();
     assert!(store.entry(old).is_some());
     let removal = store.sweep(&policy).unwrap();
 
@@ -88,7 +94,9 @@ fn age_chooses_among_the_given_units_only() {
     let (old, new) = (add_unit(&store, "old", &["1"], 5), add_unit(&store, "new", &["2"], 1));
     add_unit(&store, "old, of another workspace", &["3"], 5);
     let unused_since = Some(SystemTime::now() - Duration::from_secs(2 * 3600));
-    let removal = store.sweep(&Policy { among: Some([old, new].into()), unused_since, ..Policy::default() }).unwrap();
+    let removal = store
+        .sweep(&policy_with(|policy| (policy.among, policy.unused_since) = (Some([old, new].into()), unused_since)))
+        .unwrap();
     assert_eq!(removal.units, [old.hash]);
 }
 
@@ -132,7 +140,7 @@ fn an_index_forgets_what_was_purged() {
     let index = store.index(Hash::of(b"set"));
     index.add(a).unwrap();
     index.add(b).unwrap();
-    store.sweep(&Policy { among: Some([a].into()), ..Policy::default() }).unwrap();
+    store.sweep(&policy_with(|policy| policy.among = Some([a].into()))).unwrap();
     assert_eq!(index.members(Kind::Unit).iter().map(|member| member.0).collect::<Vec<_>>(), [b.hash]);
 }
 

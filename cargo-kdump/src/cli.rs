@@ -1,20 +1,17 @@
 //! The command line, and the exit status.
 
-use std::io;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{
-    Verdict, build, check, clean, compile, diff, doctor, export, extract, graph, import, list, pull, push, report,
-    show, stats, status, verify, why,
-};
+use crate::commands::*;
 use crate::context::Context;
+use crate::options::Global;
 use crate::terminal::Terminal;
 
 const EXAMPLES: &str = "\
 Examples:
+  cargo kdump init                       Give this crate a build script and a first kernel
   cargo kdump build                      Build, with the kernels' progress shown
   cargo kdump list                       See what was built
   cargo kdump show saxpy --stage sass    Print one unit's or kernel's machine code
@@ -34,28 +31,9 @@ struct Cli {
     global: Global,
 }
 
-#[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Common options")]
-pub struct Global {
-    /// Report as JSON on standard output
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// Path to Cargo.toml
-    #[arg(long, global = true, value_name = "PATH")]
-    pub manifest_path: Option<PathBuf>,
-    /// When to use colour
-    #[arg(long, global = true, value_name = "WHEN")]
-    pub color: Option<ColorChoice>,
-    /// Print no progress and no notes
-    #[arg(short, long, global = true, conflicts_with = "verbose")]
-    pub quiet: bool,
-    /// Say more
-    #[arg(short, long, global = true, action = ArgAction::Count)]
-    pub verbose: u8,
-}
-
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Init),
     Build(build::Build),
     Compile(compile::Compile),
     List(list::List),
@@ -75,6 +53,7 @@ enum Command {
     Status(status::Status),
     Verify(verify::Verify),
     Doctor(doctor::Doctor),
+    Completions(completions::Completions),
 }
 
 pub fn run() -> ExitCode {
@@ -86,6 +65,7 @@ pub fn run() -> ExitCode {
     }
     let terminal = Terminal::new(&global);
     let result = Context::new(global, terminal).and_then(|context| match command {
+        Command::Init(command) => command.run(&context),
         Command::Build(command) => command.run(&context),
         Command::Compile(command) => command.run(&context),
         Command::List(command) => command.run(&context),
@@ -105,16 +85,11 @@ pub fn run() -> ExitCode {
         Command::Graph(command) => command.run(&context),
         Command::Report(command) => command.run(&context),
         Command::Doctor(command) => command.run(&context),
+        Command::Completions(command) => command.run(&context, Cli::command()),
     });
     match result {
         Ok(Verdict::Good) => ExitCode::SUCCESS,
         Ok(Verdict::Bad) => ExitCode::FAILURE,
-        // The reader has seen enough, as with `| head`.
-        Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
             terminal.error(&format!("{error:#}"));
             ExitCode::FAILURE
@@ -125,7 +100,6 @@ pub fn run() -> ExitCode {
 #[cfg(test)]
 #[test]
 fn the_parser_is_consistent_and_accepts_every_example_in_the_help() {
-    use clap::CommandFactory;
     let parser = Cli::command();
     parser.clone().debug_assert();
     for command in parser.get_subcommands().chain([&parser]) {

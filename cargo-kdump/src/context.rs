@@ -7,8 +7,7 @@ use anyhow::{Context as _, Result, bail};
 use kdump_build::internal::{Environment, Mode, Reader};
 use kdump_cache::Store;
 
-use crate::cli::Global;
-use crate::select::Choice;
+use crate::options::Global;
 use crate::share::Archive;
 use crate::terminal::Terminal;
 
@@ -55,26 +54,13 @@ impl Context {
         let result = fill(&store);
         // The total is advice, and the next sweep measures it again.
         let _ = store.update_usage(|_| {});
-        reader.close();
+        drop(reader);
         result
     }
 
     /// The cache, for reading. It need not exist.
     pub fn store(&self) -> Result<Store> {
         Ok(Store::at(&self.environment.cache_folder(Some(&self.folder))?))
-    }
-
-    /// Leaves out the units that did not compile, with a warning, unless there are no others.
-    pub fn without_failed<'a>(&self, choices: Vec<Choice<'a>>) -> Vec<Choice<'a>> {
-        let (failed, sound): (Vec<_>, Vec<_>) =
-            choices.into_iter().partition(|choice| choice.entry.summary.failure.is_some());
-        if sound.is_empty() {
-            return failed;
-        }
-        failed.iter().for_each(|choice| {
-            self.terminal.warning(&format!("`{}` is left out: it did not compile", choice.entry.summary.name))
-        });
-        sound
     }
 
     /// The cache, for a command that deletes. `None` if nothing has been stored yet.

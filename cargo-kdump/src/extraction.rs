@@ -8,7 +8,7 @@ use kdump_build::internal::{Listing, Stage, file_safe, write_if_changed};
 use kdump_cache::Hash;
 use serde::Serialize;
 
-use crate::inspect::Inspector;
+use crate::inspect::{Inspector, absence};
 use crate::select::{Choice, Described, Scope};
 use crate::stages;
 use crate::terminal::write_json;
@@ -86,7 +86,7 @@ impl Extraction<'_> {
             if pieces.is_empty() && is_named {
                 extracted.missing.push(Missing {
                     stage: stage.name(),
-                    reason: stages::absence(&unit, stage).to_string(),
+                    reason: absence(&unit, stage).to_string(),
                     is_error: unit.failure.is_some(),
                 });
             }

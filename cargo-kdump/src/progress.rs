@@ -1,11 +1,11 @@
 //! Showing a build's events as they come.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use kdump_build::internal::{Event, Outcome, printable};
+use kdump_build::internal::{Event, Outcome, locked, printable};
 use serde::Serialize;
 
 use crate::terminal::Terminal;
@@ -45,7 +45,7 @@ impl Progress {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 
     pub fn show(&self, event: Event) {

@@ -1,7 +1,7 @@
 //! Fetching the content of a unit's stages.
 
-use anyhow::{Result, anyhow, bail};
-use kdump_build::internal::{Compiler, IMPORTED_RUNS_NOTHING, IR_NEEDS_CLANG, Listing, Run, Stage, Tag, Unit, log};
+use anyhow::{Result, bail};
+use kdump_build::internal::{Listing, Run, Stage, Tag, Unit, log};
 
 use crate::inspect::{Inspector, into_text};
 use crate::select::{Choice, Scope};
@@ -141,22 +141,4 @@ fn near<'a>(text: &'a str, stage: Stage, kernel: &str) -> &'a str {
         is_whole.then_some(stretch)
     };
     (stage == Stage::Ptx).then(stretch).flatten().unwrap_or(text)
-}
-
-/// The error for a stage that a unit does not have.
-pub fn absence(unit: &Unit, stage: Stage) -> anyhow::Error {
-    let has: Vec<_> = Stage::ALL.iter().filter(|&&stage| unit.has(stage)).map(|stage| stage.name()).collect();
-    let reason = match (stage, &unit.failure) {
-        _ if unit.has(stage) => " for that architecture".to_owned(),
-        (Stage::Ir | Stage::OptIr, _) if matches!(unit.compiler, Compiler::Nvcc | Compiler::Cc) => {
-            format!(", since {} compiled it. {IR_NEEDS_CLANG}", unit.compiler)
-        }
-        (_, Some(failure)) => format!(", since its compile stopped before that: {failure}"),
-        _ if unit.is_imported => format!(". {IMPORTED_RUNS_NOTHING}"),
-        (Stage::Object, _) if unit.source.ends_with(".cu") => {
-            "; objects come from compile_lib(), or from `cargo kdump compile --emit object`".to_owned()
-        }
-        _ => String::new(),
-    };
-    anyhow!("`{}` has no `{stage}` stage{reason}\nIts stages are: {}", unit.name, has.join(", "))
 }

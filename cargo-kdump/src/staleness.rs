@@ -1,11 +1,18 @@
 //! Finding out, by content, whether a recorded build would deliver the same today.
 
-use kdump_build::internal::{BuildRecord, Built, Listed, Outcome, Subject, Unit, check};
+use std::collections::HashMap;
+use std::path::Path;
+
+use kdump_build::internal::{
+    BuildRecord, Built, Caller, Listed, Outcome, Stamp, Subject, Unit, check, millis_since_epoch,
+};
 use kdump_cache::Store;
 use serde::Serialize;
 
 use crate::context::Context;
 use crate::explain::{Difference, counterpart, differences};
+use crate::select::{Scope, latest_entries};
+use crate::workspace::{Workspace, stamps_in};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -25,6 +32,84 @@ pub struct Finding {
     pub state: State,
     pub reason: Option<String>,
     pub differences: Vec<Difference>,
+}
+
+/// Makes Cargo run the script of each build that would not deliver the same today, whichever profile it builds next.
+pub fn mark_stale(build_folder: &Path, workspace: &Workspace, context: &Context) {
+    let (is_ours, store) = (workspace.owner(), context.store());
+    for stamp in stamps_in(build_folder).into_iter().filter(|stamp| !stamp.is_marked()) {
+        // Cargo would not run a script again only to repeat its trace.
+        let is_tracing = context.environment.trace_setting().is_some();
+        let is_fine = stamp.record().is_some_and(|build| {
+            let is_fresh = |store| examine(&build, context, store).iter().all(|finding| finding.state == State::Fresh);
+            !is_ours(&build) || (!is_tracing && store.as_ref().is_ok_and(is_fresh))
+        });
+        if !is_fine && let Err(cause) = stamp.mark() {
+            context.terminal.warning(&format!("cannot mark {} as stale: {cause}", stamp.path.display()));
+        }
+    }
+}
+
+/// The findings for a whole workspace.
+pub fn survey(workspace: &Workspace, scope: &Scope, context: &Context, store: &Store) -> Vec<Finding> {
+    let counts = |build: &BuildRecord| {
+        build.request.out_dir.is_dir() && scope.admits_package(&build.request.package, &build.request.version)
+    };
+    let latest: Vec<_> = workspace.latest_builds(store).into_iter().filter(counts).collect();
+    let listed = latest_entries(latest.clone(), store);
+    let mut findings = Vec::new();
+    for build in &latest {
+        // A unit that was compiled by hand counts until a later build replaces it.
+        let own = || listed.iter().filter(|entry| entry.build.as_ref().is_some_and(|(own, _)| own.id() == build.id()));
+        if build.request.caller == Caller::Command && own().next().is_some() {
+            let is_replaced = |name: &str| {
+                build.units.iter().any(|unit| unit.name == name) && own().all(|entry| entry.summary.name != name)
+            };
+            findings.extend(examine(build, context, store).into_iter().filter(|finding| !is_replaced(&finding.name)));
+        } else if build.request.caller == Caller::BuildScript {
+            let is_pending = Stamp::of(&build.request).is_marked();
+            findings.extend(examine(build, context, store).into_iter().map(|finding| match finding.state {
+                State::Fresh if is_pending => Finding {
+                    state: State::Stale,
+                    reason: Some("a later build failed or was cut short".into()),
+                    ..finding
+                },
+                _ => finding,
+            }));
+        }
+    }
+
+    // Other profiles are often behind, which matters only where Cargo will not notice.
+    let place = |build: &BuildRecord| {
+        (build.request.root.clone(), build.request.out_dir.ancestors().nth(3).map(Path::to_owned))
+    };
+    let mut runs: HashMap<_, _> = latest.iter().map(|build| (place(build), None)).collect();
+    for build in
+        workspace.builds(store).iter().filter(|build| build.request.caller == Caller::BuildScript && counts(build))
+    {
+        let is_newest =
+            runs.entry(place(build)).or_insert(Some(build.process.clone())).as_ref() == Some(&build.process);
+        if is_newest && !workspace.has_dropped(build) && !Stamp::of(&build.request).is_marked() {
+            let reason = Some(format!("in {}", place(build).1.unwrap_or_default().display()));
+            let unseen =
+                examine(build, context, store).into_iter().filter(|finding| is_hidden_from_cargo(finding, build));
+            findings.extend(unseen.map(|finding| Finding { reason: reason.clone(), ..finding }));
+        }
+    }
+    findings
+}
+
+/// Whether a tool or file has changed, and no file that has changed is newer than the build.
+fn is_hidden_from_cargo(finding: &Finding, build: &BuildRecord) -> bool {
+    let Some(listed) = build.units.iter().find(|listed| listed.name == finding.name) else { return false };
+    let is_newer = |name: &str| {
+        let time = listed.roots.package.join(listed.roots.reveal(name)).metadata().and_then(|file| file.modified());
+        !time.is_ok_and(|time| millis_since_epoch(time) <= build.started)
+    };
+    let about =
+        |subject: Subject| finding.differences.iter().filter(move |difference| difference.subject == subject.name());
+    about(Subject::File).chain(about(Subject::Tool)).next().is_some()
+        && !about(Subject::File).any(|file| is_newer(&file.name))
 }
 
 /// One finding for each unit that the build had, or would have now. It may run preprocessors, and writes nothing.

@@ -3,7 +3,7 @@
 use kdump_build::internal::{Stage, Unit, label};
 use serde::{Deserialize, Serialize};
 
-use crate::view::{names, tagged};
+use crate::names;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Kernel {
@@ -56,7 +56,7 @@ impl Summary {
         for (arch, name) in &unit.kernels {
             let position = *positions.entry(name).or_insert_with(|| {
                 let tags =
-                    unit.tags.iter().filter(|tag| tagged::is_own(tag, name)).map(|tag| tag.name.clone()).collect();
+                    unit.tags.iter().filter(|tag| names::is_tagged(tag, name)).map(|tag| tag.name.clone()).collect();
                 kernels.push(Kernel { name: name.clone(), demangled: names::demangled(name), archs: Vec::new(), tags });
                 kernels.len() - 1
             });

@@ -8,7 +8,7 @@ use clap_cargo::style;
 use kdump_build::internal::printable;
 use serde::Serialize;
 
-use crate::cli::Global;
+use crate::options::Global;
 
 /// The version of every JSON report. Fields may be added without changing it.
 const JSON_FORMAT: u32 = 1;
@@ -77,12 +77,22 @@ impl Terminal {
 
     /// Prints a report for people. Names in it must have been made [printable].
     pub fn report(&self, text: &str) -> io::Result<()> {
-        anstream::stdout().lock().write_all(text.as_bytes())
+        unless_unread(anstream::stdout().lock().write_all(text.as_bytes()))
+    }
+
+    /// Prints a stage untouched.
+    pub fn raw(&self, bytes: &[u8]) -> io::Result<()> {
+        unless_unread(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()))
     }
 
     pub fn json(&self, report: &impl Serialize) -> io::Result<()> {
-        write_json(BufWriter::new(io::stdout().lock()), report)
+        unless_unread(write_json(BufWriter::new(io::stdout().lock()), report))
     }
+}
+
+/// A reader that has seen enough, as with `| head`, is no error and must not change the exit status.
+fn unless_unread(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
 pub fn write_json(mut writer: impl Write, report: &impl Serialize) -> io::Result<()> {

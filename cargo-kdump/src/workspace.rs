@@ -9,7 +9,6 @@ use kdump_build::internal::{BuildRecord, Caller, Stamp, builds_in};
 use kdump_cache::{Kind, Store};
 
 use crate::context::Context;
-use crate::stamps;
 
 pub struct Member {
     pub name: String,
@@ -121,9 +120,8 @@ impl Workspace {
         for folder in &build_folders {
             // A build folder that was copied here holds the stamps of another place.
             let is_in_place = |build: &BuildRecord| real(&build.request.out_dir).starts_with(folder);
-            builds.extend(
-                stamps::find(folder).iter().filter_map(Stamp::record).filter(is_in_place).chain(indexed(folder)),
-            );
+            builds
+                .extend(stamps_in(folder).iter().filter_map(Stamp::record).filter(is_in_place).chain(indexed(folder)));
         }
         builds.retain(self.owner());
         builds.sort_by_key(|build| (std::cmp::Reverse(build.started), build.id()));
@@ -157,4 +155,17 @@ impl Workspace {
 
 fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// The stamps that build scripts left, of every profile and target.
+pub fn stamps_in(build_folder: &Path) -> Vec<Stamp> {
+    let children = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let with_children = |folder: PathBuf| children(folder.clone()).chain([folder]);
+    // A profile's folder may lie in a target's, and Cargo's newer layout has one more level for each package.
+    let profiles = children(build_folder.to_owned()).flat_map(with_children);
+    let runs = profiles.flat_map(|profile| children(profile.join("build"))).flat_map(with_children);
+    runs.flat_map(|run| children(run.join("out/kdump")))
+        .map(|folder| Stamp::within(&folder))
+        .filter(|stamp| stamp.path.is_file())
+        .collect()
 }

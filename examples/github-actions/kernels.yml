@@ -1,4 +1,5 @@
-# Copy this to .github/workflows/. It needs no GPU.
+# Copy this to .github/workflows/. It needs no GPU. Set the variables KDUMP_GIT_URL and KDUMP_GIT_REV of your
+# repository to those that Cargo.toml has for kdump-build.
 name: kernels
 
 on:
@@ -17,16 +18,19 @@ jobs:
   kernels:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
 
       - name: Install nvcc and kdump
+        env:
+          URL: ${{ vars.KDUMP_GIT_URL }}
+          REV: ${{ vars.KDUMP_GIT_REV }}
         run: |
           pip install --target "$RUNNER_TEMP/cuda" nvidia-{cuda-nvcc,nvvm,cuda-crt,cuda-runtime,cuda-cccl,cuda-nvdisasm}'==13.2.*'
           echo "CUDA_HOME=$RUNNER_TEMP/cuda/nvidia/cu13" >> "$GITHUB_ENV"
-          cargo install --locked cargo-kdump
+          cargo install --locked --git "$URL" --rev "$REV" cargo-kdump
 
       # It holds the cache, and the archive of the latest build of main.
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: ~/kdump
           key: kdump-${{ github.sha }}
@@ -51,7 +55,7 @@ jobs:
           cargo kdump export --out kernels.tar.zst
           cargo kdump report --out kernels.html
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: kernels
@@ -65,7 +69,7 @@ jobs:
           cargo kdump clean --all --keep-latest
           cp kernels.tar.zst ~/kdump/main.tar.zst
 
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: github.event_name == 'push'
         with:
           path: ~/kdump

@@ -91,6 +91,10 @@ fn an_archive_is_a_baseline() {
     assert_eq!(found["units"][0]["parts"][0]["status"], "changed");
     reviewer.kdump(&format!("{line} --markdown --stage sass")).says("The unit is removed").says("MUFU");
     reviewer.kdump("check a --from new.tar.zst --baseline old.tar.zst").exits(1).says("but the baseline has");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let unread = reviewer.kdump_command("check a --from new.tar.zst --baseline old.tar.zst").stdout(writer).output();
+    assert_eq!(unread.unwrap().status.code(), Some(1));
     reviewer.kdump("show bad --from new.tar.zst").succeeds().says("Failed:");
     reviewer.kdump("diff --from new.tar.zst").exits(1).says("--baseline");
 

@@ -1,10 +1,22 @@
 //! The manual says what the product does.
 
+use std::fs;
+
 use kdump_build::internal::{Environment, Stage, Subject};
-use kdump_tests::{Crate, Route, kernel, tools};
+use kdump_tests::{Crate, Project, Route, files_in, kernel, tools};
 
 fn page(name: &str) -> String {
-    std::fs::read_to_string(tools::repository().join(name)).unwrap()
+    fs::read_to_string(tools::repository().join(name)).unwrap()
+}
+
+fn pages() -> Vec<(String, String)> {
+    let manual = files_in(&tools::repository().join("docs")).into_keys().filter(|name| name.ends_with(".md"));
+    let names = manual.map(|name| format!("docs/{name}")).chain(["README.md", "CONTRIBUTING.md"].map(String::from));
+    names.map(|name| (name.clone(), page(&name))).collect()
+}
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    page.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap()).collect()
 }
 
 #[test]
@@ -19,9 +31,11 @@ fn every_variable_fact_and_stage_is_documented() {
 
 #[test]
 fn the_readme_s_build_script_and_the_manual_s_commands_work() {
-    let package = Crate::new(Route::Nvcc, "build.compile(\"kernels\")", "SAXPY");
+    let mut package = Crate::new(Route::Nvcc, "build.compile(\"kernels\")", "SAXPY");
+    let remote = format!("file://{}", package.outside("remote").display());
+    package.set("KDUMP_REMOTE", remote);
     let readme = page("README.md");
-    package.write("build.rs", readme.split("```rust\n").nth(1).unwrap().split("```").next().unwrap());
+    package.write("build.rs", blocks(&readme, "rust")[0]);
     package.write("kernels/saxpy.cu", kernel("saxpy", "TILE * 1000"));
     assert!(package.run().contains("16000"));
 
@@ -32,5 +46,57 @@ fn the_readme_s_build_script_and_the_manual_s_commands_work() {
     package.write("kernels/saxpy.cu", kernel("saxpy", "1"));
     for line in lines {
         package.kdump(line).succeeds();
+    }
+    package.kdump("build").succeeds();
+    package.write("dot.c", "void dot(float *a, int n) {\n\n\n\n\n\n\n\n\n\n\n  while (n--) a[n] *= 3;\n}\n");
+    for name in ["docs/sharing.md", "docs/languages.md"] {
+        package.shell(blocks(&page(name), "sh")[0]).succeeds();
+    }
+    package.write("Cargo.toml", package.read("Cargo.toml") + blocks(&page("docs/inspecting.md"), "toml")[0]);
+    package.write("kernels/softmax.cu", kernel("softmax_f32", "1")).kdump("build").succeeds();
+    package.kdump("check").succeeds().says("1 budget");
+}
+
+#[test]
+fn every_build_script_in_the_manual_compiles() {
+    let pages = pages();
+    let scripts = pages.iter().flat_map(|(_, text)| blocks(text, "rust"));
+    let modules: Vec<_> =
+        scripts.enumerate().map(|(number, script)| format!("mod script{number} {{\n{script}}}\n")).collect();
+    assert!(modules.len() > 3);
+    Crate::new(Route::Bare, &format!("{} Ok(())", modules.concat()), "1").cargo("check").succeeds();
+}
+
+/// Each link leads to a file and a heading, and each command that is named has the options that it is given.
+#[test]
+fn links_and_options_exist() {
+    let project = Project::new(Route::Bare);
+    for (name, text) in pages() {
+        for link in text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = tools::repository().join(&name);
+            let target = if file.is_empty() { target } else { target.with_file_name(file) };
+            let anchor = |line: &str| {
+                let words = line
+                    .trim_start_matches(['#', ' '])
+                    .replace(|c: char| !c.is_alphanumeric() && !" -".contains(c), "");
+                words.to_lowercase().replace(' ', "-")
+            };
+            let has_heading = || {
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == heading)
+            };
+            assert!(target.exists() && (heading.is_empty() || has_heading()), "{link} in {name}");
+        }
+        for line in text.split("cargo kdump ").skip(1).map(|rest| rest.split(['`', '\n', '#']).next().unwrap()) {
+            let words: Vec<_> = line.split_whitespace().take_while(|&word| word != "--").collect();
+            let options: Vec<_> = words.iter().filter(|word| word.starts_with("--") && **word != "--help").collect();
+            if !options.is_empty() {
+                let help = project.kdump(&format!("{} --help", words[0])).succeeds().stdout;
+                assert!(options.iter().all(|option| help.contains(*option)), "`{line}` in {name}");
+            }
+        }
     }
 }

@@ -11,15 +11,23 @@ fn bindings_pick_the_best_image(route: Route) {
         let name = |(major, minor)| a_image(major, minor).map_or("none", |image| named.iter().find(|known| known.1 == image).unwrap().0);
         assert!(A == A_SM_80_PTX && A.contains(".target sm_80") && A_SM_90A_PTX.contains(".target sm_90a"));
         assert!(A_FATBIN.starts_with(&0xba55ed50u32.to_le_bytes()) && A_FATBIN.as_ptr().cast::<u64>().is_aligned());
-        format!("{A_KERNELS:?} {:?}", [(7, 5), (8, 0), (8, 5), (8, 9), (9, 0), (9, 1), (12, 0)].map(name))
+        format!("{A_KERNELS:?} {:?}", [(7, 5), (8, 0), (8, 5), (8, 7), (8, 9), (9, 0), (9, 1), (12, 0)].map(name))
     }"#;
     let package = Crate::new(route, script, expression);
     package
         .write("a.cu", format!("{}#if __CUDA_ARCH__ >= 900\n{}#endif\n", kernel("always", "1"), kernel("newer", "2")));
     assert_eq!(
         package.run(),
-        r#"["always", "newer"] ["none", "cubin 80", "cubin 80", "cubin 86", "cubin 90a", "ptx 86", "ptx 86"]"#
+        r#"["always", "newer"] ["none", "cubin 80", "cubin 80", "ptx 86", "cubin 86", "cubin 90a", "ptx 86", "ptx 86"]"#
     );
+}
+
+#[test]
+fn the_image_for_exactly_this_gpu_beats_that_of_its_family() {
+    let expression = r#"[(10, 0), (10, 1), (10, 3)].map(|(major, minor)| a_image(major, minor).map_or(String::new(), |image| String::from_utf8_lossy(image).split(".target ").nth(1).unwrap()[..7].to_owned())).join(",")"#;
+    let package = Crate::new(Route::Nvcc, r#"build.file("a.cu").arch("100a,100f").compile("kernels")"#, expression);
+    package.write("a.cu", kernel("a", "1"));
+    assert_eq!(package.run(), "sm_100a,,sm_100f");
 }
 
 fn a_fatbin_holds_every_cubin_and_the_newest_ptx(route: Route) {

@@ -2,7 +2,11 @@
 
 use kdump_tests::{Crate, Project, Route, on_both_routes, tools};
 
-on_both_routes!(the_builder_s_options_take_effect, options_give_the_code_of_the_compiler_run_directly);
+on_both_routes!(
+    a_flag_for_numerics_beats_fast_math_and_an_earlier_flag,
+    the_builder_s_options_take_effect,
+    options_give_the_code_of_the_compiler_run_directly
+);
 
 const SOURCE: &str = "\
 extern \"C\" __global__ void a(float *x, int n) {
@@ -84,6 +88,16 @@ fn options_give_the_code_of_the_compiler_run_directly(route: Route) {
         let [ours, direct] = ["o/a.sm_80.ptx", "direct.ptx"].map(|file| tools::assemble(&project.root.join(file), &[]));
         assert!(ours == direct, "with {flags}");
     }
+}
+
+fn a_flag_for_numerics_beats_fast_math_and_an_earlier_flag(route: Route) {
+    let project = Project::new(route);
+    project.write("a.cu", "extern \"C\" __global__ void a(float *x) { x[0] = x[1] / x[2] * x[3] + x[4]; }");
+    project
+        .kdump("compile a.cu --out o -- --use_fast_math --prec-div=true --ftz=false --fmad=false --fmad=true")
+        .succeeds();
+    let ptx = project.read("o/a.sm_80.ptx");
+    assert!(ptx.contains("div.rn.f32") && ptx.contains("fma.rn.f32"), "{ptx}");
 }
 
 #[test]

@@ -84,10 +84,10 @@ impl Writer<'_> {
 
         // A cubin loads without being compiled, so one that fits beats any PTX.
         let (mut cubins, mut texts) = (String::new(), String::new());
-        for (position, arch) in unit.archs.iter().enumerate().rev() {
-            let (major, minor, label) = (arch.number / 10, arch.number % 10, arch.to_string().to_uppercase());
-            let family =
-                if arch.suffix == Some('a') { format!("({major}, {minor})") } else { format!("({major}, {minor}..)") };
+        let mut best_first: Vec<_> = unit.archs.iter().enumerate().collect();
+        best_first.sort_by_key(|(_, arch)| std::cmp::Reverse((arch.number, arch.suffix == Some('a'), arch.suffix)));
+        for (position, arch) in best_first {
+            let label = arch.to_string().to_uppercase();
             let ptx = self.image(unit, Stage::Ptx, std::slice::from_ref(arch));
             let value = if position == 0 { constant.clone() } else { ptx.clone() };
             self.constant(
@@ -96,9 +96,7 @@ impl Writer<'_> {
                 &format!("The unit's PTX for {arch}."),
                 &format!("&str = {value}"),
             );
-            let runs_on =
-                if arch.suffix.is_some() { family.clone() } else { format!("{family} | ({}.., _)", major + 1) };
-            texts += &format!("        {runs_on} => Some(concat!({ptx}, \"\\0\").as_bytes()),\n");
+            texts += &format!("        {} => Some(concat!({ptx}, \"\\0\").as_bytes()),\n", gpus_for(*arch, Stage::Ptx));
             if self.request.emit.contains(&Stage::Cubin) {
                 let value = format!("&[u8] = {}", self.image(unit, Stage::Cubin, std::slice::from_ref(arch)));
                 let name = self.constant(
@@ -107,7 +105,7 @@ impl Writer<'_> {
                     &format!("The unit's machine code for {arch}."),
                     &value,
                 );
-                cubins += &format!("        {family} => Some({name}),\n");
+                cubins += &format!("        {} => Some({name}),\n", gpus_for(*arch, Stage::Cubin));
             }
         }
         if self.request.emit.contains(&Stage::Fatbin) {
@@ -160,5 +158,20 @@ impl Writer<'_> {
     fn item(&mut self, doc: &str, item: &str) {
         let allowed = "dead_code, non_snake_case, unreachable_patterns, clippy::all, clippy::pedantic";
         self.text += &format!("\n/// {doc}\n#[allow({allowed})]\npub {item}\n");
+    }
+}
+
+/// A pattern for the compute capabilities that can run an architecture's PTX or cubin.
+fn gpus_for(arch: Arch, stage: Stage) -> String {
+    // Tegra's chips share no machine code with other GPUs.
+    const TEGRA: &str = "(7, 2) | (8, 7) | (10, 1)";
+    let (major, minor) = (arch.number / 10, arch.number % 10);
+    let exact = format!("({major}, {minor})");
+    match (arch.suffix, stage) {
+        (None, Stage::Ptx) => format!("({major}, {minor}..) | ({}.., _)", major + 1),
+        // CUDA 13 renamed that chip.
+        (_, Stage::Ptx) if arch.number == 101 => format!("{exact} | (11, 0)"),
+        (suffix, _) if suffix == Some('a') || TEGRA.contains(&exact) => exact,
+        _ => format!("({major}, {minor}..) if !matches!((major, minor), {TEGRA})"),
     }
 }

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use crate::view::printable;
+
 /// Prints a directive, or says that the value is not one that Cargo would read back unchanged.
 pub fn tell(key: &str, value: &str) -> bool {
     let is_faithful = !value.contains(['\n', '\r']) && value.trim() == value;
@@ -29,9 +31,4 @@ pub fn show(text: &str, to_stderr: bool) {
 fn print(key: &str, value: &str) {
     // If Cargo is gone, nobody is left to tell.
     let _ = std::io::stdout().write_all(format!("cargo:{key}={value}\n").as_bytes());
-}
-
-/// Text without the control characters that could steer a terminal.
-pub fn printable(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use super::directive::tell;
 use super::variable;
 use crate::Result;
-use crate::engine::{Report, write_if_changed};
+use crate::engine::Report;
 use crate::environment::Environment;
 use crate::error::{At, bail, error, utf8};
+use crate::files::write_if_changed;
 use crate::language::Language;
-use crate::request::{Compiler, Key, Options, Request, Runtime, Setting};
+use crate::request::{Compiler, Key, Options, Request, Runtime, Setting, forms_of};
 
 /// The `cc` crate finds the target's compiler and archiver, and honours the usual variables.
 fn host_tools() -> cc::Build {
@@ -25,11 +26,7 @@ pub fn host_settings(environment: &Environment, has_host_code: bool) -> Result<V
     let is_cross = has_host_code && target != variable(environment, "HOST")?;
     let mut settings: Vec<_> = is_cross.then(|| Setting::new(Key::HostTarget, &target)).into_iter().collect();
     if (is_cross || target.ends_with("msvc")) && environment.text("NVCC_CCBIN").is_none() {
-        for name in
-            [format!("CXX_{target}"), format!("CXX_{}", target.replace('-', "_")), "TARGET_CXX".into(), "CXX".into()]
-        {
-            tell("rerun-if-env-changed", &name);
-        }
+        forms_of("CXX", &target).iter().for_each(|name| _ = tell("rerun-if-env-changed", name));
         // If there is none, nvcc says so, and a build that skips its kernels needs none.
         if let Ok(compiler) = host_tools().try_get_compiler() {
             settings.push(Setting::new(Key::HostCompiler, utf8(compiler.path())?));
@@ -71,10 +68,22 @@ pub fn archive_and_link(request: &Request, report: &Report, environment: &Enviro
         link_runtime(request, report, report.units[cuda].unit.compiler, &target)?;
     }
     if !is_msvc && report.sources.iter().any(|source| matches!(source.language, Language::Cuda | Language::Cpp)) {
-        tell("rustc-link-lib", &environment.text("CXXSTDLIB").unwrap_or("stdc++".into()));
-        tell("rerun-if-env-changed", "CXXSTDLIB");
+        cpp_library(environment, &target).into_iter().for_each(|name| _ = tell("rustc-link-lib", &name));
     }
+    forms_of("AR", &target).iter().for_each(|name| _ = tell("rerun-if-env-changed", name));
     Ok(archive)
+}
+
+/// As in the `cc` crate, an empty `CXXSTDLIB` means none.
+fn cpp_library(environment: &Environment, target: &str) -> Option<String> {
+    let variables = forms_of("CXXSTDLIB", target);
+    variables.iter().for_each(|name| _ = tell("rerun-if-env-changed", name));
+    match variables.iter().find(|&name| environment.names().any(|set| set == name)) {
+        Some(name) => environment.text(name),
+        None if target.contains("android") => Some("c++_shared".into()),
+        None if ["apple", "freebsd", "openbsd"].iter().any(|system| target.contains(system)) => Some("c++".into()),
+        None => Some("stdc++".into()),
+    }
 }
 
 fn link_runtime(request: &Request, report: &Report, compiler: Compiler, target: &str) -> Result<()> {

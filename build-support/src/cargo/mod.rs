@@ -3,7 +3,6 @@
 mod bindings;
 mod directive;
 mod library;
-mod stamp;
 mod watch;
 
 use std::fs::{self, OpenOptions};
@@ -11,18 +10,19 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+pub use self::directive::show;
 use self::directive::warn;
-pub use self::directive::{printable, show};
 pub use self::library::host_settings;
-pub use self::stamp::Stamp;
 use crate::arch::DEFAULT_ARCH;
-use crate::engine::{self, Report, write_if_changed};
+use crate::engine::{self, Report};
 use crate::environment::Environment;
 use crate::error::{bail, error};
 use crate::event::{EVENT_FILE_VARIABLE, Event};
+use crate::files::write_if_changed;
 use crate::language::Language;
-use crate::record::Outcome;
+use crate::record::{Outcome, Stamp};
 use crate::request::{Compiler, Options, Request};
+use crate::view::printable;
 use crate::{Result, Stage};
 
 /// Carries out a build script's request.
@@ -70,7 +70,7 @@ fn compile(request: &mut Request, environment: &Environment) -> Result<()> {
         bail!(
             "the kernels in {} did not compile\n\n{}\nThe commands and the stages that were reached: {}",
             request.root.display(),
-            directive::printable(&failures.join("\n")),
+            printable(&failures.join("\n")),
             failed.unit.log_command(),
         );
     }

@@ -8,12 +8,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use super::directive::{tell, warn};
-use super::stamp::{Stamp, backdate};
 use crate::Result;
 use crate::engine::Inputs;
 use crate::environment::Environment;
 use crate::error::At;
 use crate::record::BuildRecord;
+use crate::record::{Stamp, backdate};
 use crate::request::{Key, Request};
 use crate::tree::Tree;
 

@@ -1,6 +1,6 @@
 //! The store as a build uses it: whatever goes wrong becomes one warning, and the build goes on.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -9,24 +9,12 @@ use kdump_cache::{Hash, Kind, Lease, Link, Lock, Miss, Policy, Record, Store, Us
 
 use super::interrupt;
 use crate::Result;
-use crate::environment::Environment;
-use crate::error::error;
-use crate::named::named_enum;
-use crate::parse::{preprocessed, size};
+use crate::environment::{Environment, Mode};
+use crate::parse::preprocessed;
 use crate::record::Stored;
 
-const DEFAULT_MAX_SIZE: u64 = 5 << 30;
 /// A process that holds a lock for longer is taken to be suspended, and its work is done again.
 const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
-
-named_enum! {
-    pub enum Mode {
-        On = "on",
-        Off = "off",
-        ReadOnly = "read-only",
-        Verify = "verify",
-    }
-}
 
 /// Bytes in memory, with their hash. A build holds what it needs, so no purge can take that away.
 #[derive(Clone, Debug)]
@@ -42,35 +30,6 @@ impl Blob {
 
     pub fn stored_as(&self, name: &str) -> Stored {
         Stored { name: name.to_owned(), blob: self.hash, size: self.bytes.len() as u64 }
-    }
-}
-
-impl Environment {
-    pub fn cache_mode(&self) -> Result<Mode> {
-        self.text("KDUMP_CACHE").map_or(Ok(Mode::On), |mode| Mode::choose("KDUMP_CACHE", &mode))
-    }
-
-    pub fn max_size(&self) -> Result<u64> {
-        let parse = |text: String| size::parse(&text).map_err(|cause| error!("cannot use KDUMP_MAX_SIZE: {cause}"));
-        self.text("KDUMP_MAX_SIZE").map_or(Ok(DEFAULT_MAX_SIZE), parse)
-    }
-
-    /// The cache's folder. A relative one starts at `start`.
-    pub fn cache_folder(&self, start: Option<&Path>) -> Result<PathBuf> {
-        let absolute = |name| self.path(name).filter(|path| path.is_absolute()).map(Path::to_owned);
-        if let Some(given) = self.path("KDUMP_CACHE_DIR") {
-            // CI configuration files do not expand a tilde.
-            let at_home = given.strip_prefix("~").ok().and_then(|rest| Some(absolute("HOME")?.join(rest)));
-            let folder = absolute("KDUMP_CACHE_DIR").or(at_home).or(start.map(|start| start.join(given)));
-            return folder.ok_or_else(|| error!("KDUMP_CACHE_DIR is `{}`; make it an absolute path", given.display()));
-        }
-        let caches = match std::env::consts::OS {
-            "windows" => absolute("LOCALAPPDATA"),
-            "macos" => absolute("HOME").map(|home| home.join("Library/Caches")),
-            _ => absolute("XDG_CACHE_HOME")
-                .or(absolute("HOME").filter(|home| home.is_dir()).map(|home| home.join(".cache"))),
-        };
-        caches.map(|caches| caches.join("kdump")).ok_or_else(|| error!("there is no home folder; set KDUMP_CACHE_DIR"))
     }
 }
 
@@ -104,7 +63,7 @@ impl Cache {
         self.store.as_ref()
     }
 
-    pub fn writable_store(&self) -> Option<&Store> {
+    fn writable_store(&self) -> Option<&Store> {
         self.store().filter(|_| self.writable.load(Ordering::Relaxed))
     }
 
@@ -194,15 +153,16 @@ impl Cache {
     }
 
     /// Evicts if the store is over its cap. Gives the one warning, if there was trouble.
-    pub fn close(self, change: impl FnOnce(&mut Usage)) -> Option<String> {
+    pub fn close(&self, change: impl FnOnce(&mut Usage)) -> Option<String> {
         if self.count(change).is_some_and(|usage| usage.bytes > self.max_size) {
             // Going well below the cap makes the walk over the whole store rare. One process at a time is enough.
-            let policy = Policy { max_size: Some(self.max_size / 5 * 4), ..Policy::default() };
+            let mut policy = Policy::default();
+            policy.max_size = Some(self.max_size / 5 * 4);
             self.write(|store| match store.try_lock(Hash::of(b"eviction")) {
                 Ok(None) => Ok(()),
                 _held => store.sweep(&policy).map(drop),
             });
         }
-        self.trouble.into_inner()
+        self.trouble.get().cloned()
     }
 }

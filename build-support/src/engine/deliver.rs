@@ -1,14 +1,12 @@
 //! Checking stages, and writing them where they were asked for.
 
-use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use kdump_cache::{Hash, Store};
 
 use super::cache::{Blob, Cache};
 use super::unit::Built;
-use crate::error::At;
+use crate::files::{replace, write_if_changed};
 use crate::language::Language;
 use crate::parse::asm;
 use crate::parse::ptx::{self, version_text};
@@ -97,32 +95,10 @@ pub fn deliver(built: &Built, plan: &Plan, request: &Request, cache: &Cache) -> 
     Ok(deliveries)
 }
 
-/// Replaces a file in one step, unless it holds these bytes already, so that nothing downstream is rebuilt.
-pub fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
-    let is_same_size = path.metadata().is_ok_and(|old| old.is_file() && old.len() == bytes.len() as u64);
-    if is_same_size && fs::read(path).is_ok_and(|old| old == bytes) {
-        return Ok(());
-    }
-    replace(path, |file| file.write_all(bytes))
-}
-
-/// The same for a blob.
+/// Writes a blob to a file, unless that holds it already.
 pub fn copy_if_changed(store: &Store, blob: Hash, path: &Path) -> Result<()> {
     if path.is_file() && Hash::of_file(path).is_ok_and(|old| old == blob) {
         return Ok(());
     }
     replace(path, |file| store.copy_blob(blob, file))
-}
-
-/// Writes a file under another name, and renames it once it is whole.
-pub fn replace(path: &Path, write: impl FnOnce(&mut fs::File) -> std::io::Result<()>) -> Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder).at("create the folder", folder)?;
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut file = builder.prefix(".kdump-").tempfile_in(folder).at("write in", folder)?;
-    write(file.as_file_mut())
-        .and_then(|()| file.persist(path).map(drop).map_err(|failed| failed.error))
-        .at("write", path)
 }

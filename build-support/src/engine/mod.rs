@@ -24,16 +24,15 @@ mod tidy;
 mod trace;
 mod unit;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use kdump_cache::{Kind, Usage};
 
 use self::cache::Cache;
-pub use self::cache::Mode;
 use self::costs::Costs;
-pub use self::deliver::{Delivery, replace, write_if_changed};
+pub use self::deliver::Delivery;
 use self::evidence::Evidence;
 pub use self::inputs::Inputs;
 pub use self::on_request::{IMPORTED_RUNS_NOTHING, Reader};
@@ -43,15 +42,14 @@ use self::shortcut::{Results, Shortcut};
 pub use self::threads::{in_parallel, locked};
 use self::trace::Trace;
 pub use self::unit::Built;
-use crate::cargo::Stamp;
-use crate::environment::Environment;
+use crate::environment::{Environment, Mode};
 use crate::event::{Event, Listener};
 use crate::language::Language;
-use crate::record::{self, BuildRecord, Making, Outcome};
+use crate::record::{self, BuildRecord, Making, Outcome, Stamp};
 use crate::request::{Caller, Key, Request, Source};
 use crate::route::{self, Plan};
 use crate::toolchain::Prober;
-use crate::{Result, Stage, roots};
+use crate::{Result, Stage};
 
 /// What a build did. Units that failed to compile are in it too.
 pub struct Report {
@@ -90,7 +88,7 @@ fn carry_out(
     // signals are its own.
     let _deferral = (request.caller != Caller::Program).then(interrupt::Deferral::begin);
     let mode = if only_checking && mode != Mode::Off { Mode::ReadOnly } else { mode };
-    let cache = Cache::open(environment, mode, starting_folder(request, environment))?;
+    let cache = Cache::open(environment, mode, request.starting_folder(environment))?;
     // These have sources in a new place each time, or tools and libraries that are found in more ways.
     let may_repeat = matches!(mode, Mode::On | Mode::ReadOnly)
         && request.caller != Caller::Program
@@ -103,7 +101,7 @@ fn carry_out(
         listener(Event::Planned { units: results.units.len() });
         results.units.iter().for_each(|built| listener(built.finished()));
         let report = conclude(request, environment, started, sources, results, &cache)?;
-        session::close(cache, |usage| count(&report.units, usage), listener);
+        session::close(&cache, |usage| count(&report.units, usage), listener);
         return Ok(report);
     }
 
@@ -178,8 +176,7 @@ fn conclude(
 
 fn count(units: &[Built], usage: &mut Usage) {
     for built in units {
-        let is_served = matches!(built.listed.outcome, Outcome::Hit | Outcome::Moved);
-        let counter = if is_served { &mut usage.hits } else { &mut usage.misses };
+        let counter = if built.listed.outcome.is_served() { &mut usage.hits } else { &mut usage.misses };
         *counter = counter.saturating_add(1);
         let ran = built.runs.iter().filter(|run| run.making == Making::Tool && built.listed.ran.contains(&run.key()));
         let saved = ran.fold(built.cost_millis, |rest, run| rest.saturating_sub(run.millis));
@@ -201,18 +198,9 @@ fn unmet_tags<'a>(request: &'a Request, units: &'a [Built]) -> impl Iterator<Ite
     unmet.map(|(function, name)| format!("the tag `{name}` is unused: no source defines a function `{function}`"))
 }
 
-/// Where a relative folder in a variable starts. Cargo moves a build script to its package, but leaves `PWD` alone.
-fn starting_folder<'a>(request: &'a Request, environment: &'a Environment) -> Option<&'a Path> {
-    let is_related = |start: &&Path| {
-        let start: PathBuf = start.canonicalize().unwrap_or_default();
-        start.is_absolute() && (request.root.starts_with(&start) || request.out_dir.starts_with(&start))
-    };
-    if request.caller == Caller::BuildScript { environment.path("PWD").filter(is_related) } else { Some(&request.root) }
-}
-
 /// The plan that links a library's relocatable device code, if it has any and all of it compiled.
 fn device_link(request: &Request, plans: &[Plan], units: &[Built], prober: &mut Prober<'_>) -> Result<Option<Plan>> {
-    let relocatable: Vec<_> = plans.iter().zip(units).filter(|(plan, _)| needs_linking(plan, request)).collect();
+    let relocatable: Vec<_> = plans.iter().zip(units).filter(|(plan, _)| plan.needs_linking(request)).collect();
     if relocatable.is_empty() || units.iter().any(|built| built.unit.failure.is_some()) {
         return Ok(None);
     }
@@ -224,21 +212,4 @@ fn device_link(request: &Request, plans: &[Plan], units: &[Built], prober: &mut 
     }
     let plans: Vec<_> = relocatable.into_iter().map(|(plan, _)| plan).collect();
     route::plan_device_link(&name, &plans, objects, prober).map(Some)
-}
-
-fn needs_linking(plan: &Plan, request: &Request) -> bool {
-    plan.language == Language::Cuda && plan.options.relocatable && request.wants_objects()
-}
-
-/// The text that names a unit to people.
-fn title(plan: &Plan, request: &Request) -> String {
-    let source = match &plan.source {
-        source if source.is_empty() => plan.name.clone(),
-        source if source.starts_with(&roots::root(roots::OUT_DIR)) => roots::label(source),
-        source => plan.roots.resolve(source),
-    };
-    let package = if request.caller == Caller::BuildScript { format!("{}, ", request.package) } else { String::new() };
-    let stem = Path::new(&source).file_stem().unwrap_or_default().to_string_lossy();
-    let name = if plan.name.ends_with(&*stem) { String::new() } else { format!(" as {}", plan.name) };
-    format!("{source}{name} ({package}{})", plan.targets.names().join("+"))
 }

@@ -18,8 +18,8 @@ const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 /// The hashes of larger files, which are compilers, are remembered across builds.
 const WORTH_REMEMBERING: u64 = 1 << 20;
 
-pub const ABSENT: &str = "absent";
-pub const PRESENT: &str = "present";
+const ABSENT: &str = "absent";
+const PRESENT: &str = "present";
 /// Proves nothing, even when it is seen again.
 pub const UNKNOWN: &str = "unknown";
 

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use kdump_cache::{Hash, Kind};
 
 use super::Session;
-use super::cache::{Blob, Cache, Mode};
+use super::cache::{Blob, Cache};
 use super::execute::OBSERVED;
 use super::interrupt::Deferral;
 use super::perform::{Attempt, Job};
-use crate::environment::Environment;
+use crate::environment::{Environment, Mode};
 use crate::error::{bail, error};
 use crate::event::Listener;
 use crate::record::{Recipe, Run, Subject, Unit, key_of};
@@ -24,6 +24,8 @@ pub const IMPORTED_RUNS_NOTHING: &str =
     "It was built elsewhere, and kdump runs no command that came with it; build it here first";
 
 /// Reads stages. While it lives, the units that it has [held](Reader::hold) are not purged.
+///
+/// Drop it before printing: a pager may keep the process for hours.
 pub struct Reader<'a> {
     session: Session<'a>,
     folder: PathBuf,
@@ -97,8 +99,10 @@ impl<'a> Reader<'a> {
         let _deferral = Deferral::begin();
         work()
     }
+}
 
-    pub fn close(self) {
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
         self.session.close(|_| {});
     }
 }

@@ -2,10 +2,11 @@
 
 use kdump_cache::{Hash, Kind};
 
-use super::cache::{Blob, Cache, Mode};
+use super::cache::{Blob, Cache};
 use super::observer::{Aspect, Moment};
 use super::{Session, execute};
 use crate::Result;
+use crate::environment::Mode;
 use crate::event::Event;
 use crate::record::{Fact, Run, Subject, key_of};
 use crate::roots::{self, Roots};

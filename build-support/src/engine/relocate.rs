@@ -5,10 +5,11 @@
 use kdump_cache::{Hash, Kind};
 
 use super::Session;
-use super::cache::{Blob, Mode};
+use super::cache::Blob;
 use super::graph::Walk;
 use super::perform::{Attempt, Done, MOST_CANDIDATES};
 use crate::Stage;
+use crate::environment::Mode;
 use crate::language::Language;
 use crate::moves::{LineMap, Moves};
 use crate::record::{Making, Run, Subject, key_of};

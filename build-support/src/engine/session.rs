@@ -12,7 +12,7 @@ use super::costs::Costs;
 use super::observer::{Aspect, Observer, Sighting};
 use super::slots::Slots;
 use super::trace::Trace;
-use super::{Built, deliver, in_parallel, needs_linking};
+use super::{Built, deliver, in_parallel};
 use crate::Result;
 use crate::environment::Environment;
 use crate::event::{Event, Listener};
@@ -62,7 +62,7 @@ impl<'a> Session<'a> {
                 built.deliveries = deliver::deliver(&built, plan, request, &self.cache)?;
             }
             self.trace.iter().for_each(|trace| self.emit_trace(trace, &mut built, request));
-            if !needs_linking(plan, request) {
+            if !plan.needs_linking(request) {
                 built.files.clear();
             }
             if built.listed.outcome != Outcome::Hit {
@@ -76,15 +76,15 @@ impl<'a> Session<'a> {
         Ok(units.into_iter().map(|(_, built)| built).collect())
     }
 
-    pub fn close(self, change: impl FnOnce(&mut Usage)) {
+    pub fn close(&self, change: impl FnOnce(&mut Usage)) {
         if !self.only_checking {
-            close(self.cache, change, self.listener);
+            close(&self.cache, change, self.listener);
         }
     }
 }
 
 /// Updates the cache's counters and evicts. Trouble with the cache is told once in a process's life.
-pub fn close(cache: Cache, change: impl FnOnce(&mut Usage), listener: Listener<'_>) {
+pub fn close(cache: &Cache, change: impl FnOnce(&mut Usage), listener: Listener<'_>) {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
     if let Some(trouble) = cache.close(change).filter(|_| !HAS_WARNED.swap(true, Ordering::Relaxed)) {
         listener(Event::Warning(trouble));

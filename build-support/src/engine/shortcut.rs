@@ -44,10 +44,12 @@ impl<'a> Shortcut<'a> {
         for variable in Environment::UNKEYED_BUT_FINDING.iter().chain(&["KDUMP_JOBS", "KDUMP_MAX_MEMORY"]) {
             name.push(variable, environment.path(variable).map(Path::to_string_lossy));
         }
-        let is_named = ["NVCC", "CUDA_HOME", "CUDA_PATH"].iter().any(|variable| environment.path(variable).is_some());
         name.push(
             "nvcc",
-            (!is_named).then(|| prober.searched_nvcc()).flatten().map(|nvcc| nvcc.path.display().to_string()),
+            (!environment.names_toolkit())
+                .then(|| prober.searched_nvcc())
+                .flatten()
+                .map(|nvcc| nvcc.path.display().to_string()),
         );
         name.set("program", this_program()?);
         Some(Self { note: Kind::Note.link(Hash::of(name.encode().as_bytes())), request, cache })
@@ -77,7 +79,6 @@ impl<'a> Shortcut<'a> {
         let (evidence, mut note) = (Blob::new(evidence.0.into_bytes()), results);
         self.cache.put_blob(&evidence);
         note.remove("evidence");
-        note.remove("self");
         note.set("evidence", evidence.hash);
         self.cache.put_record(self.note, note, &[]);
     }

@@ -1,26 +1,20 @@
 //! `KDUMP_TRACE`: copying stages out as units are built.
 
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Built, Session, starting_folder, write_if_changed};
+use super::{Built, Session};
 use crate::arch::words_of;
 use crate::environment::Environment;
-use crate::error::{At, bail, error};
+use crate::error::{At, error};
 use crate::event::Event;
+use crate::files::write_if_changed;
 use crate::listing::Listing;
-use crate::request::{Caller, Request, file_safe};
+use crate::request::{Caller, Destination, Request, file_safe};
 use crate::view::sources::Sources;
 use crate::{Result, Stage, view};
 
 /// Traced like a stage: the control flow of each kernel.
 const GRAPHS: &str = "dot";
-
-enum Destination {
-    Stdout,
-    Stderr,
-    Folder(PathBuf),
-}
 
 pub struct Trace {
     destination: Destination,
@@ -31,41 +25,9 @@ pub struct Trace {
     has_warned: AtomicBool,
 }
 
-fn destination(request: &Request, environment: &Environment) -> Result<Option<Destination>> {
-    let Some(value) = environment.text("KDUMP_TRACE") else { return Ok(None) };
-    let is_word = |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_alphabetic());
-    let path = match (value.to_lowercase().as_str(), value.split_once(':')) {
-        ("0" | "off" | "false" | "no", _) => return Ok(None),
-        ("1" | "stdout" | "on" | "true" | "yes", _) => return Ok(Some(Destination::Stdout)),
-        ("stderr", _) => return Ok(Some(Destination::Stderr)),
-        (_, Some(("directory", path))) if !path.is_empty() => path,
-        (_, scheme)
-            if scheme.is_some_and(|(word, _)| is_word(word))
-                || value.parse::<u32>().is_ok()
-                || value == "directory"
-                || value.starts_with("std") && value.contains(',') =>
-        {
-            bail!(
-                "KDUMP_TRACE is `{value}`, but must be one of: stdout (or 1), stderr, directory:PATH, or a plain path"
-            )
-        }
-        _ => &value,
-    };
-    let at_home = path.strip_prefix("~/").and_then(|rest| Some(environment.path("HOME")?.join(rest)));
-    Ok(Some(Destination::Folder(
-        at_home.unwrap_or_else(|| starting_folder(request, environment).unwrap_or(&request.root).join(path)),
-    )))
-}
-
-impl Request {
-    pub(crate) fn trace_folder(&self, environment: &Environment) -> Option<PathBuf> {
-        if let Ok(Some(Destination::Folder(folder))) = destination(self, environment) { Some(folder) } else { None }
-    }
-}
-
 impl Trace {
     pub fn asked_for(request: &Request, environment: &Environment) -> Result<Option<Self>> {
-        let Some(destination) = destination(request, environment)? else { return Ok(None) };
+        let Some(destination) = request.trace_destination(environment)? else { return Ok(None) };
         let list = environment.text("KDUMP_TRACE_STAGES").unwrap_or("source".into());
         let is_all = words_of(&list).any(|word| word.eq_ignore_ascii_case("all"));
         let has_graphs = is_all || words_of(&list).any(|word| word.eq_ignore_ascii_case(GRAPHS));

@@ -22,7 +22,7 @@ pub struct Built {
     pub listed: Listed,
     /// The text that names it to people.
     pub title: String,
-    /// None after a shortcut.
+    /// Empty after a shortcut.
     pub runs: Vec<Run>,
     /// How long its tools took, now or when they last ran.
     pub cost_millis: u64,
@@ -48,7 +48,7 @@ impl Built {
 impl Session<'_> {
     pub(super) fn build_unit(&self, plan: &Plan, request: &Request, expected_bytes: u64) -> Result<Built> {
         let (since, started) = (Instant::now(), record::now());
-        let title = super::title(plan, request);
+        let title = plan.title(request);
         let walk = self.walk(plan, &title, expected_bytes)?;
         let runs: Vec<Run> = walk.runs.iter().flatten().cloned().collect();
 

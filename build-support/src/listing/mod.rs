@@ -14,35 +14,10 @@ use std::rc::Rc;
 
 use crate::Stage;
 use crate::parse::metadata::Metadata;
-use crate::roots::is_system_label;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Position {
-    pub file: Rc<str>,
-    pub line: u32,
-}
-
-impl Position {
-    /// Whether it is in a file of the user's, and not of a toolchain's.
-    pub fn is_own(&self) -> bool {
-        !is_system_label(&self.file)
-    }
-}
-
-impl fmt::Display for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
-}
-
-/// The line that code was written on, and then the calls that it was inlined into, the innermost first.
-pub type Origin = Rc<[Position]>;
+pub use crate::parse::position::{MAX_CALLS, Origin, Position};
 
 /// What clang puts before an OpenCL kernel's name for the function that the kernel only calls.
 pub const OPENCL_BODY: &str = "__clang_ocl_kern_imp_";
-
-/// The most inlined calls that are followed. Damaged tables may go round in circles.
-pub const MAX_CALLS: usize = 256;
 
 /// The line of the user's that code belongs to most directly, or else any that it has.
 pub fn own_position(origin: &Origin) -> Option<&Position> {

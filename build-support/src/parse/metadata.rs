@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::ir::unescape;
-use crate::listing::{MAX_CALLS, Origin, Position};
+use super::position::{MAX_CALLS, Origin, Position};
 use crate::roots::without_leading_dots;
 
 pub struct Metadata<'a> {

@@ -76,7 +76,7 @@ pub fn file(line: &str) -> Option<(&str, String)> {
     Some((number, String::from_utf8_lossy(&c_string::read(quoted.trim_ascii_start().as_bytes())?.0).into_owned()))
 }
 
-fn file_directive(number: &str, name: &str) -> String {
+pub fn file_directive(number: &str, name: &str) -> String {
     format!("\t.file\t{number} {}\n", c_string::write(name.as_bytes()))
 }
 

@@ -2,7 +2,7 @@
 
 use kdump_cache::{Hash, Kind, Record, Store};
 
-use super::{hashes, pairs};
+use super::hashes;
 use crate::named::named_enum;
 use crate::request::Request;
 use crate::roots::Roots;
@@ -16,6 +16,13 @@ named_enum! {
         Compiled = "compiled",
         Uncacheable = "uncacheable",
         Failed = "failed",
+    }
+}
+
+impl Outcome {
+    /// Whether no compiler ran.
+    pub fn is_served(self) -> bool {
+        matches!(self, Outcome::Hit | Outcome::Moved)
     }
 }
 
@@ -95,7 +102,7 @@ impl BuildRecord {
         };
         Some(Self {
             request: Request::read(record)?,
-            variables: pairs(record, "variable")?,
+            variables: record.pairs("variable")?,
             variant: record.get("variant")?.to_owned(),
             process: record.get("process")?.to_owned(),
             started: record.parsed("started")?,

@@ -1,19 +1,21 @@
 //! What kdump writes about its work, and under which names it finds that again.
 
 mod build;
-mod fact;
 mod run;
+mod stamp;
 mod unit;
 
 use std::path::Path;
 use std::time::SystemTime;
 
-use kdump_cache::{Hash, Record};
+use kdump_cache::Hash;
 
 pub use self::build::{BuildRecord, Listed, Outcome};
-pub use self::fact::{Fact, Subject, key_of};
 pub use self::run::{Making, Run, Stored};
+pub use self::stamp::Stamp;
+pub(crate) use self::stamp::backdate;
 pub use self::unit::{Artifact, Recipe, Unit};
+pub use crate::fact::{Fact, Subject, key_of};
 
 /// The index of the builds whose package is this folder, or whose output lies in this Cargo build folder.
 pub fn builds_in(folder: &Path) -> Hash {
@@ -41,11 +43,6 @@ pub fn now() -> u64 {
 
 pub fn millis_since_epoch(time: SystemTime) -> u64 {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
-}
-
-/// The rows of two fields with this tag.
-pub(crate) fn pairs(record: &Record, tag: &str) -> Option<Vec<(String, String)>> {
-    record.rows(tag).map(|row| Some((row.first()?.clone(), row.get(1)?.clone()))).collect()
 }
 
 fn hashes(fields: &[String]) -> Option<Vec<Hash>> {

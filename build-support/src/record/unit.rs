@@ -2,7 +2,7 @@
 
 use kdump_cache::{Hash, Kind, Record, Store};
 
-use super::{Run, Stored, Subject, hashes, key_of, pairs};
+use super::{Run, Stored, Subject, hashes, key_of};
 use crate::Stage;
 use crate::request::Compiler;
 use crate::roots::Roots;
@@ -247,7 +247,7 @@ impl Unit {
             roots: Roots::read(record)?,
             created: record.parsed("created")?,
             archs: record.row("archs")?.to_vec(),
-            kernels: pairs(record, "kernel")?,
+            kernels: record.pairs("kernel")?,
             tags: record.rows("tag").map(Tag::from_fields).collect::<Option<_>>()?,
             sources: record.rows("text").map(Stored::from_fields).collect::<Option<_>>()?,
             artifacts: record.rows("artifact").map(artifact).collect::<Option<_>>()?,
@@ -278,7 +278,7 @@ impl Recipe {
 
     fn from_record(record: &Record) -> Option<Self> {
         let [action, arch] = record.row("step")? else { return None };
-        let outputs = pairs(record, "output")?;
+        let outputs = record.pairs("output")?;
         let step = Step {
             inputs: record.row("inputs")?.to_vec(),
             outputs: outputs.iter().map(|(file, stage)| Output::new(file, Stage::from_name(stage))).collect(),

@@ -34,14 +34,23 @@ impl Request {
                 self.settings.push(Setting::new(key, utf8(found.path())?));
                 self.settings.extend(flags.map(|flag| Setting::new(key, flag)));
             }
-            let forms = |name: &str| {
-                let for_target = [format!("{name}_{target}"), format!("{name}_{}", target.replace(['-', '.'], "_"))];
-                [name.to_owned(), format!("HOST_{name}"), format!("TARGET_{name}")].into_iter().chain(for_target)
-            };
-            variables = VARIABLES.into_iter().flat_map(forms).collect();
+            variables = VARIABLES.into_iter().flat_map(|name| forms_of(name, &target)).collect();
+            variables.extend(["CC_SHELL_ESCAPED_FLAGS", "CRATE_CC_NO_DEFAULTS"].map(String::from));
         }
         Ok(variables)
     }
+}
+
+/// The names under which the crate looks for a variable, the first to count first.
+pub fn forms_of(name: &str, target: &str) -> [String; 5] {
+    let plain_target = target.replace(['-', '.'], "_");
+    [
+        format!("{name}_{target}"),
+        format!("{name}_{plain_target}"),
+        format!("TARGET_{name}"),
+        format!("HOST_{name}"),
+        name.to_owned(),
+    ]
 }
 
 fn own_target() -> String {

@@ -22,20 +22,30 @@ const MANAGED: &[&str] = &[
     "compile",
     "cubin",
     "cuda",
+    "dependency-output",
+    "device-link",
     "dlink",
     "dryrun",
     "emit",
     "emit-llvm",
     "fatbin",
+    "fdevice-syntax-only",
+    "generate-dependencies",
+    "generate-dependencies-with-compile",
+    "generate-nonsystem-dependencies",
+    "generate-nonsystem-dependencies-with-compile",
     "keep",
     "keep-dir",
     "lib",
+    "ltoir",
     "o",
     "odir",
+    "optix-ir",
     "output-directory",
     "output-file",
     "preprocess",
     "ptx",
+    "run",
     "save-temps",
 ];
 
@@ -124,9 +134,12 @@ impl Options {
                 continue;
             }
             self.flags.push(word.to_owned());
-            if joined.is_none() && FORWARDING.contains(&name) {
-                self.flags.push(flag.operand()?.to_owned());
-            }
+            let operand = FORWARDING.contains(&name).then(|| flag.operand()).transpose()?;
+            self.flags.extend(operand.filter(|_| joined.is_none()).map(str::to_owned));
+            let host_flags = operand.filter(|_| matches!(name, "Xcompiler" | "compiler-options")).unwrap_or(word);
+            let is_level =
+                |flag: &str| flag.starts_with("-O") && !flag.starts_with("-Ofc") && !flag.starts_with("-Ofast-");
+            self.has_host_level |= name == "optimize" || host_flags.split([',', ' ']).any(is_level);
         }
         Ok(())
     }
@@ -156,8 +169,12 @@ impl Options {
 
     fn take_cuda_option(&mut self, flag: &mut Flag<'_, '_>) -> Result<bool> {
         match flag.name {
-            "arch" | "gpu-architecture" | "cuda-gpu-arch" | "offload-arch" => {
-                self.arch_lists.push(flag.operand()?.to_owned())
+            "cuda-gpu-arch" | "offload-arch" => self.arch_lists.push(flag.operand()?.to_owned()),
+            // Without `-code`, nvcc embeds the PTX too.
+            "arch" | "gpu-architecture" => {
+                let operand = flag.operand()?;
+                self.arch_lists
+                    .push(Arch::parse(operand).map_or_else(|_| operand.to_owned(), |arch| format!("{arch}+PTX")))
             }
             "gencode" | "generate-code" => {
                 let operand = flag.operand()?;
@@ -167,7 +184,8 @@ impl Options {
                 self.add_codes(arch.trim_start_matches("arch=").trim_end_matches(','), codes)?;
             }
             "code" | "gpu-code" => {
-                self.add_codes(&self.arch_lists.last().cloned().unwrap_or_default(), flag.operand()?)?
+                let arch = self.arch_lists.pop().unwrap_or_default();
+                self.add_codes(arch.trim_end_matches("+PTX"), flag.operand()?)?
             }
             // kdump runs the sub-commands side by side itself, within Cargo's limit.
             "t" | "threads" => drop(flag.operand()?),
@@ -191,11 +209,11 @@ impl Options {
             _ if NEEDLESS.contains(&name) => &[],
             _ if NEEDLESS_WITH_OPERAND.contains(&name) => flag.operand().map(|_| &[])?,
             "default-stream" if flag.operand()? == "per-thread" => &["-fgpu-default-stream=per-thread"],
-            "fmad" if !flag.is_true()? => &["-ffp-contract=off"],
-            "ftz" if flag.is_true()? => &["-fgpu-flush-denormals-to-zero"],
-            "prec-div" if !flag.is_true()? => &["-mllvm", "-nvptx-prec-divf32=1"],
-            "prec-sqrt" if !flag.is_true()? => &["-mllvm", "-nvptx-prec-sqrtf32=0"],
-            "default-stream" | "fmad" | "ftz" | "prec-div" | "prec-sqrt" => &[],
+            "default-stream" => &[],
+            "fmad" | "ftz" | "prec-div" | "prec-sqrt" => {
+                self.numerics.insert(name.to_owned(), flag.is_true()?);
+                &[]
+            }
             // With a list of kinds after it, this is nvcc's flag; alone, or as `-Werror=name`, it is clang's.
             "Werror" if flag.joined.or(flag.rest.as_slice().first().copied()) == Some("all-warnings") => {
                 flag.operand().map(|_| &["-Werror"])?
@@ -227,6 +245,9 @@ impl Options {
     fn add_codes(&mut self, arch: &str, codes: &str) -> Result<()> {
         for code in codes.split(|c| ",[]\"\\".contains(c)).filter(|code| !code.is_empty()) {
             let made = Arch::parse(code)?;
+            // NVIDIA writes a family's machine code without its suffix too.
+            let family = Arch { suffix: made.suffix.or(Some('f')), ..made };
+            let made = Arch::parse(arch).ok().filter(|&arch| arch == family).unwrap_or(made);
             if Arch::parse(arch).is_ok_and(|arch| arch != made) {
                 bail!(
                     "kdump compiles each architecture from its own PTX, and cannot make {code} from {arch}; name the same one twice"
@@ -265,8 +286,27 @@ mod tests {
     fn nvcc_s_flags_are_translated_for_clang() {
         let flags = "--expt-relaxed-constexpr --fmad=false -ftz false -Xptxas -v,-O2 -Xcompiler=-fPIC,-DH -t 2 -Werror all-warnings -Werror=vla -O2";
         let options = options(flags, Compiler::Clang).unwrap();
-        assert_eq!(options.flags, ["-ffp-contract=off", "-DH", "-Werror", "-Werror=vla", "-O2"]);
+        assert_eq!(options.flags, ["-DH", "-Werror", "-Werror=vla", "-O2"]);
         assert_eq!((options.ptxas_flags, options.host_flags), (vec!["-v".into(), "-O2".into()], vec!["-fPIC".into()]));
+    }
+
+    #[test]
+    fn architectures_mean_what_they_do_to_nvcc() {
+        for (flags, archs) in [
+            ("-arch=compute_75", "sm_75+PTX"),
+            ("-arch=compute_80 -code=sm_80", "sm_80"),
+            ("-gencode arch=compute_100f,code=sm_100", "sm_100f"),
+            ("-arch=native", "native"),
+        ] {
+            assert_eq!(options(flags, Compiler::Nvcc).unwrap().arch_lists, [archs]);
+        }
+    }
+
+    #[test]
+    fn only_a_level_for_host_code_replaces_the_default() {
+        let has_level = |flags| options(flags, Compiler::Nvcc).unwrap().has_host_level;
+        assert_eq!(["-O2", "--optimize 2", "-Xcompiler=-O0", "-Xcompiler -g,-Os"].map(has_level), [true; 4]);
+        assert_eq!(["-Xptxas -O3", "-Xptxas=-O3", "-Ofc=min", "-Xcompiler -fPIC"].map(has_level), [false; 4]);
     }
 
     #[test]
@@ -274,6 +314,7 @@ mod tests {
         for flags in [
             "-o x",
             "--ptx",
+            "--optix-ir",
             "-I",
             "-Xptxas",
             "-maxrregcount=many",

@@ -4,6 +4,7 @@ mod cc;
 mod flags;
 mod names;
 mod options;
+mod places;
 mod sources;
 mod targets;
 
@@ -11,15 +12,17 @@ use std::path::{Path, PathBuf};
 
 use kdump_cache::Record;
 
+pub use self::cc::forms_of;
 pub use self::names::{file_safe, variant};
 pub use self::options::{Compiler, LineTables, Options, PathFlag, Runtime};
+pub use self::places::Destination;
 pub use self::sources::Source;
 pub use self::targets::Targets;
 use crate::Stage;
 use crate::named::named_enum;
 
 named_enum! {
-    /// What a setting sets. There is one for each method of the builder.
+    /// What a setting sets.
     pub enum Key {
         Dir = "dir",
         File = "file",

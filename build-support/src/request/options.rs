@@ -1,5 +1,7 @@
 //! The options of one unit, with one meaning for every compiler.
 
+use std::collections::BTreeMap;
+
 use super::{Key, Request, Setting};
 use crate::Result;
 use crate::arch::words_of;
@@ -70,7 +72,11 @@ pub struct Options {
     pub host_flags: Vec<String>,
     pub standard: Option<String>,
     pub opt_level: Option<u32>,
+    /// A raw flag gives nvcc's host code an optimization level.
+    pub has_host_level: bool,
     pub fast_math: bool,
+    /// On the clang route, the last values of nvcc's `fmad`, `ftz`, `prec-div` and `prec-sqrt`. They beat `fast_math`.
+    pub numerics: BTreeMap<String, bool>,
     pub max_registers: Option<u32>,
     pub warnings_as_errors: bool,
     pub device_debug: bool,

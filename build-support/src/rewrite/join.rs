@@ -6,7 +6,7 @@ use kdump_cache::Record;
 
 use crate::Stage;
 use crate::listing::Listing;
-use crate::parse::{c_string, ptx};
+use crate::parse::ptx;
 
 #[derive(Default)]
 struct Joined {
@@ -37,9 +37,7 @@ pub fn join(parts: &[&str], notes: &str) -> Option<String> {
     text.extend(joined.variables.into_iter().map(|(_, definition)| definition));
     text += &joined.functions;
     text.extend(
-        (1..)
-            .zip(&joined.files)
-            .map(|(number, file)| format!("\t.file\t{number} {}\n", c_string::write(file.as_bytes()))),
+        (1..).zip(&joined.files).map(|(number, file): (u32, _)| ptx::file_directive(&number.to_string(), file)),
     );
     Some(text)
 }

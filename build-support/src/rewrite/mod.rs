@@ -6,6 +6,7 @@ mod join;
 mod mark;
 mod module;
 pub mod own_lines;
+pub mod sass;
 mod split;
 
 pub use self::split::PARTS;

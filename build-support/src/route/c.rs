@@ -97,20 +97,35 @@ impl Planner<'_, '_> {
         mut args: Vec<String>,
         input: &str,
     ) -> Result<(Step, Expansion)> {
-        let mut expansion = self.prober.expand(compiler, &[args.clone(), words!["-"]].concat(), &self.plan.roots)?;
+        let probe = [args.clone(), words!["-"]].concat();
+        self.driver_step(action, cpu, compiler, &probe, |added| {
+            args.extend(added);
+            args.extend((!action.is_preprocessor()).then(|| format!("-fdebug-prefix-map={}=.", roots::root(WORK))));
+            [args, words![input]].concat()
+        })
+    }
+
+    /// A step of gcc's or clang's driver. `args` gets the flags that this driver needs on top, and gives them all.
+    pub(super) fn driver_step(
+        &mut self,
+        action: Action,
+        branch: &str,
+        driver: &Path,
+        probe: &[String],
+        args: impl FnOnce(Vec<String>) -> Vec<String>,
+    ) -> Result<(Step, Expansion)> {
+        let mut expansion = self.prober.expand(driver, probe, &self.plan.roots)?;
         self.audit(&expansion.words);
         // Both name the folder that they were asked in.
         expansion.words.retain(|word| !word.starts_with("-fdebug-compilation-dir="));
-        match (action, expansion.is_clang()) {
-            // gcc would list a header by its real path, hiding a symlink that may be pointed elsewhere.
-            (Action::Preprocess, false) => {
-                args.extend(words!["-fno-canonical-system-headers", "-fno-working-directory"])
-            }
-            (Action::Preprocess, true) => {}
-            _ => args.push(format!("-fdebug-prefix-map={}=.", roots::root(WORK))),
-        }
-        args.push(input.to_owned());
-        let mut step = self.isolated_step(action, cpu, compiler, args)?;
+        // gcc would list a header by its real path, hiding a symlink that may be pointed elsewhere.
+        let is_gcc_preprocessor = action.is_preprocessor() && !expansion.is_clang();
+        let added = if is_gcc_preprocessor {
+            words!["-fno-canonical-system-headers", "-fno-working-directory"]
+        } else {
+            Vec::new()
+        };
+        let mut step = self.isolated_step(action, branch, driver, args(added))?;
         step.expansion = expansion.portable(&self.plan.roots);
         step.tool.merge(expansion.tool.clone());
         (step.command.in_package, step.command.variables) =

@@ -4,7 +4,7 @@ use super::images::FATBIN_FILE;
 use super::{Planner, words};
 use crate::arch::{Arch, HOST};
 use crate::error::{bail, error};
-use crate::request::LineTables;
+use crate::request::{LineTables, Options};
 use crate::roots::{label, work_file};
 use crate::step::{Action, Output};
 use crate::toolchain::{GET_TOOLKIT, Llvm};
@@ -16,15 +16,21 @@ const BARE_HEADER_FILE: &str = "include/cuda_runtime.h";
 const BARE_HEADER_ALIASES: [&str; 5] =
     ["cuda.h", "cuda_runtime_api.h", "device_launch_parameters.h", "vector_functions.h", "vector_types.h"];
 
-/// What nvcc's `--use_fast_math` does. clang's `-ffast-math` would also assume that there are no NaNs.
-const FAST_MATH: [&str; 6] = [
-    "-fgpu-flush-denormals-to-zero",
-    "-fgpu-approx-transcendentals",
-    "-mllvm",
-    "-nvptx-prec-divf32=0",
-    "-mllvm",
-    "-nvptx-prec-sqrtf32=0",
-];
+/// What nvcc's flags for numerics do. clang's `-ffast-math` would also assume that there are no NaNs.
+fn numeric_flags(options: &Options) -> Vec<String> {
+    let (is_fast, given) = (options.fast_math, |name: &str| options.numerics.get(name).copied());
+    let flags: [(bool, &[&str]); 5] = [
+        (given("fmad") == Some(false), &["-ffp-contract=off"]),
+        (given("ftz").unwrap_or(is_fast), &["-fgpu-flush-denormals-to-zero"]),
+        (is_fast, &["-fgpu-approx-transcendentals"]),
+        (
+            !given("prec-div").unwrap_or(!is_fast),
+            &["-mllvm", if is_fast { "-nvptx-prec-divf32=0" } else { "-nvptx-prec-divf32=1" }],
+        ),
+        (!given("prec-sqrt").unwrap_or(!is_fast), &["-mllvm", "-nvptx-prec-sqrtf32=0"]),
+    ];
+    flags.iter().filter(|(is_on, _)| *is_on).flat_map(|(_, words)| words.iter().map(|&word| word.to_owned())).collect()
+}
 
 impl Planner<'_, '_> {
     pub(super) fn plan_cuda(&mut self, llvm: &Llvm, with_host: bool) -> Result<()> {
@@ -45,7 +51,7 @@ impl Planner<'_, '_> {
 
     fn plan_clang_device(&mut self, llvm: &Llvm, arch: Arch) -> Result<()> {
         let mut args = [words!["--cuda-device-only", format!("--cuda-gpu-arch={arch}")], self.cuda_flags()?].concat();
-        args.extend(FAST_MATH.iter().filter(|_| self.plan.options.fast_math).map(|&flag| flag.to_owned()));
+        args.extend(numeric_flags(&self.plan.options));
         args.extend(self.gpu_flags(arch));
         let with_cure = |cause: crate::Error| match &cause.0 {
             said if said.contains("gpu architecture") => {

@@ -193,3 +193,26 @@ macro_rules! words {
     ($($word:expr),* $(,)?) => { vec![$($word.to_string()),*] };
 }
 use words;
+
+impl Plan {
+    pub fn needs_linking(&self, request: &Request) -> bool {
+        self.language == Language::Cuda && self.options.relocatable && request.wants_objects()
+    }
+
+    /// The text that names a unit to people.
+    pub fn title(&self, request: &Request) -> String {
+        let source = match &self.source {
+            source if source.is_empty() => self.name.clone(),
+            source if source.starts_with(&crate::roots::root(crate::roots::OUT_DIR)) => crate::roots::label(source),
+            source => self.roots.resolve(source),
+        };
+        let package = if request.caller == crate::request::Caller::BuildScript {
+            format!("{}, ", request.package)
+        } else {
+            String::new()
+        };
+        let stem = std::path::Path::new(&source).file_stem().unwrap_or_default().to_string_lossy();
+        let name = if self.name.ends_with(&*stem) { String::new() } else { format!(" as {}", self.name) };
+        format!("{source}{name} ({package}{})", self.targets.names().join("+"))
+    }
+}

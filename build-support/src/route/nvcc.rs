@@ -87,7 +87,7 @@ impl Planner<'_, '_> {
             args.extend(words!["-gencode", format!("arch=compute_{code},code=[sm_{code}{ptx}]")]);
         }
         // `-O` is for host code alone; device code is optimized fully unless its tools are told otherwise.
-        if !options.flags.iter().any(|flag| flag.starts_with("-O") || flag.starts_with("--optimize")) {
+        if !options.has_host_level {
             args.push(format!("-O{}", options.opt_level.unwrap_or(3)));
         }
         if let Some(level @ 0..=2) = options.opt_level.filter(|_| !options.device_debug) {

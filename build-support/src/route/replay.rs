@@ -219,27 +219,15 @@ impl Planner<'_, '_> {
         words: &[String],
         source: &str,
     ) -> Result<Step> {
-        let mut added = Vec::new();
         let probe: Vec<_> =
             words.iter().map(|word| if word == source { "-".to_owned() } else { word.clone() }).collect();
-        let mut expansion = self.prober.expand(program, &replay.fill(&probe), &self.plan.roots)?;
-        self.audit(&expansion.words);
+        let mut args = replay.fill(words);
         if action.is_preprocessor() {
-            added = [reporting_flags(action), self.plan.roots.prefix_maps()].concat();
-            if !expansion.is_clang() {
-                // gcc would list a header by its real path, hiding a symlink that may be pointed elsewhere.
-                added.extend(words!["-fno-canonical-system-headers", "-fno-working-directory"]);
-            }
+            args.extend([reporting_flags(action), self.plan.roots.prefix_maps()].concat());
         }
-        // As a host compiler, clang names the folder that it was asked in.
-        expansion.words.retain(|word| !word.starts_with("-fdebug-compilation-dir="));
-        self.plan.host_compiler = Some(expansion.version.clone());
-
-        let mut step = self.isolated_step(action, branch, program, [replay.fill(words), added].concat())?;
-        step.expansion = expansion.portable(&self.plan.roots);
-        step.tool.merge(expansion.tool);
-        step.command.in_package = action.is_preprocessor();
-        step.command.variables = self.prober.environment.keyed()?;
+        let (step, expansion) =
+            self.driver_step(action, branch, program, &replay.fill(&probe), |added| [args, added].concat())?;
+        self.plan.host_compiler = Some(expansion.version);
         Ok(step)
     }
 }

@@ -9,8 +9,8 @@ pub use self::in_ir::annotate;
 pub use self::in_source::take_marks;
 use crate::Result;
 use crate::error::bail;
+use crate::fact::{Fact, Subject};
 use crate::listing::Position;
-use crate::record::{Fact, Subject};
 
 /// For preprocessors. kdump takes the mark out of what they write.
 pub const MARKING_MACRO: &str = "KDUMP_TAG(name)=__attribute__((annotate(\"kdump_name\" name)))";

@@ -80,7 +80,7 @@ impl Toolchain {
     /// Whether variables say where all its tools are.
     pub fn is_named_in(&self, environment: &Environment, for_gpu: bool) -> bool {
         let is_set = |name| environment.path(name).is_some();
-        (!for_gpu || ["NVCC", "CUDA_HOME", "CUDA_PATH"].into_iter().any(is_set))
+        (!for_gpu || environment.names_toolkit())
             && match self {
                 Toolchain::Nvcc { .. } => true,
                 Toolchain::Llvm { .. } | Toolchain::Rustc { .. } => is_set("KDUMP_CLANG"),

@@ -3,11 +3,11 @@
 use kdump_cache::Hash;
 
 use super::duration;
-use crate::cargo::printable;
 use crate::environment::is_hidden;
 use crate::parse::{ir, shell};
 use crate::record::{Run, Unit};
 use crate::roots::label;
+use crate::view::printable;
 
 /// `runs` has `None` for a step whose record is lost. `ran` names those that the latest build ran, if that is known.
 pub fn render(unit: &Unit, runs: &[Option<Run>], ran: Option<&[Hash]>) -> String {

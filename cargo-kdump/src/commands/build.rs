@@ -6,12 +6,12 @@ use clap::Args;
 use serde_json::json;
 
 use super::Verdict;
-use crate::cli::Global;
 use crate::context::Context;
+use crate::options::Global;
 use crate::progress::Progress;
 use crate::share::Exchange;
 use crate::workspace::Workspace;
-use crate::{cargo_build, stamps};
+use crate::{cargo_build, staleness};
 
 /// Run `cargo build`, with the kernels' progress and diagnostics shown live
 ///
@@ -58,7 +58,7 @@ impl Build {
         let workspace = Workspace::read(context).unwrap_or_default();
         let exchange = Exchange::begin(context, &workspace);
         let build_folder = self.value_of("--target-dir").or(workspace.build_folder.clone());
-        build_folder.iter().for_each(|folder| stamps::mark_stale(folder, &workspace, context));
+        build_folder.iter().for_each(|folder| staleness::mark_stale(folder, &workspace, context));
 
         let progress = Progress::new(context.terminal);
         let success = cargo_build::run(&self.options, context, &progress)?;

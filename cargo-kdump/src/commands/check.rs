@@ -10,7 +10,7 @@ use super::Verdict;
 use crate::budget::{Baseline, Budget, Drift, Excess};
 use crate::context::Context;
 use crate::inspect::Inspector;
-use crate::select::{Choice, Origin, SELECTOR_HELP, Scope};
+use crate::select::{Choice, Origin, SELECTOR_HELP, Scope, without_failed};
 use crate::share::Archive;
 use crate::staleness::{State, examine};
 use crate::view::code::{HEADING, paint};
@@ -86,13 +86,13 @@ impl Check {
         let choices = self.scope.require(&entries, selector, &context.folder)?;
         let kernels = inspector.each_branch(&choices, &self.scope, |branch, names| branch.measure(names))?.concat();
         warn_if_stale(&choices, &inspector, context);
-        inspector.reader.close();
+        drop(inspector);
 
         let (mut excesses, is_narrowed) = (Vec::new(), selector.is_some() || self.scope.toolchain.is_some());
         for budget in &budgets {
             let is_built = |package: &String| entries.iter().any(|entry| entry.summary.package == *package);
             let is_left_out = !self.scope.package.is_empty() && !budget.package.as_ref().is_some_and(is_built);
-            let is_for_another = budget.arch.as_ref().is_some_and(|arch| !self.scope.admits_branch(arch));
+            let is_for_another = self.scope.arch.is_some() && budget.arch != self.scope.arch;
             excesses.extend(budget.excesses(&kernels, is_narrowed || is_left_out || is_for_another)?);
         }
         let (regressions, drift) = baseline.map(|baseline| baseline.regressions(&kernels, self.tolerance)).unzip();
@@ -148,7 +148,7 @@ fn warn_if_stale(choices: &[Choice<'_>], inspector: &Inspector<'_>, context: &Co
 fn measure_archive(archive: &Context) -> Result<Baseline> {
     let (inspector, scope) = (Inspector::open(archive)?, Scope::default());
     let entries = scope.entries(archive, &inspector.store, None)?;
-    let choices = archive.without_failed(scope.require(&entries, None, &archive.folder)?);
+    let choices = without_failed(scope.require(&entries, None, &archive.folder)?, archive);
     let kernels = inspector.each_branch(&choices, &scope, |branch, names| branch.measure(names));
     Ok(Baseline::of(&kernels.context("the baseline has no figures")?.concat()))
 }

@@ -51,15 +51,14 @@ impl Clean {
         let (terminal, store) = (context.terminal, context.store_to_change()?);
         let mut removal = Removal::default();
         if let Some(store) = &store {
-            let unused_since =
+            let mut policy = Policy::default();
+            (policy.among, policy.max_size, policy.dry_run) =
+                (self.candidates(context, store)?, self.max_size, self.dry_run);
+            policy.unused_since =
                 self.older_than.map(|age| SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH));
-            let policy = Policy {
-                among: self.candidates(context, store)?,
-                kept: if self.keep_latest { latest(context, store)? } else { HashSet::new() },
-                unused_since,
-                max_size: self.max_size,
-                dry_run: self.dry_run,
-            };
+            if self.keep_latest {
+                policy.kept = latest(context, store)?;
+            }
             removal = store.sweep(&policy)?;
             if !self.dry_run && policy.among.is_none() {
                 catalog::remove(store);
@@ -121,11 +120,7 @@ impl Clean {
             if let Some(selector) = &self.selector {
                 let first = &choices[0].entry.summary;
                 if choices.iter().any(|choice| !is_same_source(&choice.entry.summary, first)) {
-                    return Err(self.scope.ambiguity(
-                        selector,
-                        &choices.iter().map(|&choice| (choice, None)).collect::<Vec<_>>(),
-                        &entries,
-                    ));
+                    return Err(self.scope.ambiguous(selector, &choices, &entries));
                 }
                 // An id means that one version.
                 chosen = Some(first.clone())

@@ -1,16 +1,18 @@
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use clap::Args;
 use kdump_build::internal::{Listing, Stage};
 
 use super::{Verdict, stage_parser};
 use crate::context::Context;
 use crate::inspect::Inspector;
+use crate::inspect::differences::Differences;
+use crate::inspect::pairing::Pairing;
 use crate::inspect::versions::Version;
-use crate::select::{Choice, Entry, Origin, SELECTOR_HELP, Scope, parse_branch};
-use crate::view::difference::{self, Differences, Lone};
+use crate::select::{Origin, SELECTOR_HELP, Scope};
+use crate::view::difference;
 
 /// Compare units or kernels with their previous build, or with each other
 ///
@@ -71,15 +73,22 @@ impl Diff {
         let baseline = self.baseline.as_ref().map(|archive| context.reading_file(archive)).transpose()?;
         let earlier = baseline.as_ref().map(Inspector::open).transpose()?;
         let mut differences = Differences::default();
+        let pairing = Pairing {
+            scope: &self.scope,
+            selector: self.selector.as_deref(),
+            archs: self.archs.as_ref(),
+            compilers: self.compilers.as_ref(),
+            needs_all: self.exit_code,
+        };
         let pairs = match (self.selector.as_ref().zip(self.other.as_ref()), &baseline) {
-            (Some((old, new)), _) => self.named_pairs([old, new], &inspector, context)?,
-            (_, Some(baseline)) => self.baseline_pairs([baseline, context], &mut differences)?,
-            _ => self.found_pairs(&inspector, context)?,
+            (Some((old, new)), _) => pairing.named_pairs([old, new], &inspector, context)?,
+            (_, Some(baseline)) => pairing.baseline_pairs([baseline, context], &mut differences)?,
+            _ => pairing.found_pairs(&inspector, context)?,
         };
         let compare = |pair: &[Version; 2]| inspector.compare(earlier.as_ref().unwrap_or(&inspector), pair, self.stage);
         let warnings: BTreeSet<_>;
         (differences.units, warnings) = inspector.on_all_cores(&pairs, compare)?.into_iter().unzip();
-        inspector.reader.close();
+        drop(inspector);
         warnings.iter().flatten().for_each(|warning| context.terminal.warning(warning));
 
         differences.different = differences.units.iter().any(|comparison| !comparison.parts.is_empty())
@@ -92,137 +101,4 @@ impl Diff {
         }
         Ok(Verdict::good_if(!differences.different || !self.exit_code))
     }
-
-    fn chosen<'a>(&self, entries: &'a [Entry], context: &Context) -> Result<Vec<Choice<'a>>> {
-        let choices = self.scope.require(entries, self.selector.as_deref(), &context.folder)?;
-        if let Some(failed) = choices.iter().find(|choice| self.exit_code && choice.entry.summary.failure.is_some()) {
-            bail!("`{}` did not compile, and so cannot be compared", failed.entry.summary.name);
-        }
-        Ok(context.without_failed(choices))
-    }
-
-    /// Notes the units that only one side has.
-    fn baseline_pairs(&self, sides: [&Context; 2], differences: &mut Differences) -> Result<Vec<[Version; 2]>> {
-        let entries = |side: &Context| self.scope.entries(side, &side.store()?, self.selector.as_deref());
-        let (olds, news, mut pairs) = (entries(sides[0])?, entries(sides[1])?, Vec::new());
-        // A folder that is no package goes by its name, which differs between checkouts.
-        let is_namesake = |Entry { summary: a, .. }: &Entry, Entry { summary: b, .. }: &Entry| {
-            a.name == b.name && (a.package == b.package || (a.version.is_empty() && b.version.is_empty()))
-        };
-        for choices in self.chosen(&news, sides[1])?.chunk_by(|a, b| a.entry.summary.id == b.entry.summary.id) {
-            let (new, kernels) = (choices[0].entry, kernels_of(choices));
-            let distance = |Entry { summary: old, .. }: &&Entry| {
-                (old.source != new.summary.source, old.compiler != new.summary.compiler, old.archs != new.summary.archs)
-            };
-            match olds.iter().filter(|old| is_namesake(old, new) && old.summary.failure.is_none()).min_by_key(distance)
-            {
-                Some(old) => pairs.extend(self.by_arch([old.clone(), new.clone()], [kernels.clone(), kernels])?),
-                None => differences.added.push(Lone::of(&new.summary)),
-            }
-        }
-        let is_gone = |old: &&Entry| self.selector.is_none() && !news.iter().any(|new| is_namesake(old, new));
-        differences.removed = olds.iter().filter(is_gone).map(|old| Lone::of(&old.summary)).collect();
-        Ok(pairs)
-    }
-
-    fn named_pairs(
-        &self,
-        selectors: [&String; 2],
-        inspector: &Inspector<'_>,
-        context: &Context,
-    ) -> Result<Vec<[Version; 2]>> {
-        let find = |selector: &String| -> Result<_> {
-            let entries = self.scope.entries(context, &inspector.store, Some(selector))?;
-            let choice = self.scope.require_one(&entries, selector, &context.folder)?;
-            Ok((choice.entry.clone(), kernels_of(&[choice])))
-        };
-        let [(old, old_kernels), (new, new_kernels)] = [find(selectors[0])?, find(selectors[1])?];
-        let kernels = [old_kernels.clone().or(new_kernels.clone()), new_kernels.or(old_kernels)];
-        self.by_arch([old, new], kernels)
-    }
-
-    /// The architectures that both have, or else each one's only.
-    fn by_arch(&self, entries: [Entry; 2], kernels: [Option<Vec<String>>; 2]) -> Result<Vec<[Version; 2]>> {
-        let [olds, news] = entries
-            .each_ref()
-            .map(|entry| entry.summary.archs.iter().filter(|arch| self.scope.admits_branch(arch)).collect::<Vec<_>>());
-        let mut archs: Vec<_> = olds.iter().filter(|arch| news.contains(arch)).map(|&arch| [arch, arch]).collect();
-        match (archs.is_empty(), &olds[..], &news[..]) {
-            (false, ..) => {}
-            (_, &[old], &[new]) => archs.push([old, new]),
-            _ => bail!("the two builds of `{}` have no architecture in common", entries[1].summary.name),
-        }
-        let version = |side: usize, arch: &String| Version {
-            entry: entries[side].clone(),
-            arch: arch.clone(),
-            kernels: kernels[side].clone(),
-        };
-        Ok(archs.into_iter().map(|[old, new]| [version(0, old), version(1, new)]).collect())
-    }
-
-    fn found_pairs(&self, inspector: &Inspector<'_>, context: &Context) -> Result<Vec<[Version; 2]>> {
-        let entries = self.scope.entries(context, &inspector.store, self.selector.as_deref())?;
-        if context.archive.is_some() && self.archs.is_none() && self.compilers.is_none() {
-            bail!("an archive holds no earlier builds; name another with --baseline, or two of its units");
-        }
-        let choices = self.chosen(&entries, context)?;
-        let (mut pairs, mut lacking, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        for choices in choices.chunk_by(|a, b| a.entry.summary.id == b.entry.summary.id) {
-            let (entry, kernels) = (choices[0].entry, kernels_of(choices));
-            let (summary, history) = (&entry.summary, inspector.history(entry)?);
-            let found = if let Some(archs) = &self.archs {
-                let with = |arch: &String| {
-                    let arch = parse_branch(arch)?;
-                    let entry = [entry].into_iter().chain(&history).find(|entry| entry.summary.archs.contains(&arch));
-                    let entry = entry.ok_or_else(|| anyhow!("`{}` has not been built for {arch}", summary.name))?;
-                    anyhow::Ok(Version { entry: entry.clone(), arch, kernels: kernels.clone() })
-                };
-                with(&archs[0]).and_then(|old| Ok(vec![[old, with(&archs[1])?]]))
-            } else if let Some(compilers) = &self.compilers {
-                let by = |name: &String| {
-                    let scope = Scope { toolchain: Some(name.clone()), ..self.scope.clone() };
-                    let namesakes = entries.iter().filter(|other| {
-                        (&other.summary.package, &other.summary.source) == (&summary.package, &summary.source)
-                    });
-                    let found =
-                        [entry].into_iter().chain(namesakes).chain(&history).find(|entry| scope.admits(&entry.summary));
-                    found.cloned().ok_or_else(|| {
-                        anyhow!("`{}` has not been built by {name}; build it with KDUMP_COMPILER={name}", summary.name)
-                    })
-                };
-                by(&compilers[0]).and_then(|old| self.by_arch([old, by(&compilers[1])?], [kernels.clone(), kernels]))
-            } else {
-                let is_current = |old: &Entry| {
-                    entries.iter().any(|other| other.build.is_some() && other.summary.id == old.summary.id)
-                };
-                let earlier = || history.iter().filter(|old| old.summary.name == summary.name && !is_current(old));
-                let alike = earlier()
-                    .find(|old| (&old.summary.compiler, &old.summary.archs) == (&summary.compiler, &summary.archs));
-                let old = alike
-                    .or(earlier().next())
-                    .ok_or_else(|| anyhow!("the cache holds no earlier build of `{}`", summary.name));
-                old.and_then(|old| self.by_arch([old.clone(), entry.clone()], [kernels.clone(), kernels]))
-            };
-            match found {
-                Ok(found) => pairs.extend(found),
-                Err(cause) => lacking.push(cause),
-            }
-        }
-        // The units of two compilers or architectures each find the other.
-        pairs
-            .retain(|pair| seen.insert(pair.each_ref().map(|side| (side.entry.summary.id.clone(), side.arch.clone()))));
-        if pairs.is_empty() {
-            return Err(lacking.into_iter().next().unwrap_or_else(|| anyhow!("there is nothing to compare")));
-        }
-        lacking
-            .iter()
-            .filter(|_| self.selector.is_some() || context.terminal.verbose)
-            .for_each(|cause| context.terminal.note(&cause.to_string()));
-        Ok(pairs)
-    }
-}
-
-/// `None` for all of a unit.
-fn kernels_of(choices: &[Choice<'_>]) -> Option<Vec<String>> {
-    choices[0].part().map(|_| choices.iter().flat_map(Choice::kernels).map(|kernel| kernel.name.clone()).collect())
 }

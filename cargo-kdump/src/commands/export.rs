@@ -54,7 +54,7 @@ impl Export {
             archive.add(&parcel, 0)?;
             warnings.extend(lacking);
         }
-        inspector.reader.close();
+        drop(inspector);
         warnings.iter().for_each(|warning| context.terminal.warning(warning));
 
         let (archive, readable) = (Arc::new(archive), tempfile::tempdir().context("cannot make a temporary folder")?);

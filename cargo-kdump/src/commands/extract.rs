@@ -39,16 +39,12 @@ impl Extract {
         let entries = self.scope.entries(context, &store, selector)?;
         let choices = self.scope.require(&entries, selector, &context.folder)?;
         if let Some(selector) = selector.filter(|_| choices.len() > 1) {
-            return Err(self.scope.ambiguity(
-                selector,
-                &choices.iter().map(|&choice| (choice, None)).collect::<Vec<_>>(),
-                &entries,
-            ));
+            return Err(self.scope.ambiguous(selector, &choices, &entries));
         }
         let inspector = Inspector::open(context)?;
         let extraction = Extraction { out: &self.out, stages: &self.stage, scope: &self.scope };
         let manifest = extraction.write(&choices, &inspector)?;
-        inspector.reader.close();
+        drop(inspector);
 
         let mut missing: Vec<&Missing> = manifest.units.iter().flat_map(|unit| &unit.missing).collect();
         missing.sort_by_key(|missing| &missing.reason);

@@ -44,7 +44,7 @@ impl Report {
         let sound: Vec<_> = all.iter().copied().filter(|choice| choice.entry.summary.failure.is_none()).collect();
         let (branches, warnings): (Vec<_>, BTreeSet<_>) =
             inspector.each_branch(&sound, &self.scope, page::gather)?.into_iter().unzip();
-        inspector.reader.close();
+        drop(inspector);
         warnings.iter().flatten().for_each(|warning| context.terminal.warning(warning));
 
         let (kernels, html) =

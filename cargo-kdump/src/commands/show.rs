@@ -1,4 +1,4 @@
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 
 use super::{Verdict, stage_parser};
 use crate::context::Context;
-use crate::inspect::{Inspector, into_text};
+use crate::inspect::{Inspector, absence, into_text};
+use crate::names;
 use crate::select::{Choice, Entry, Origin, SELECTOR_HELP, Scope};
 use crate::stages::{self, Piece};
 use crate::view::code::{self, HEADING, comment_mark, paint};
 use crate::view::format::count;
-use crate::view::{names, optimizer, tagged};
+use crate::view::{optimizer, tagged};
 
 /// Print a stage of a unit, or the part of one kernel or tagged function
 ///
@@ -80,8 +81,7 @@ impl Show {
         let inspector = Inspector::open(context)?;
         let all = choices.iter().map(|&choice| Ok((choice, self.fetch(choice, &entries, &inspector, context)?)));
         let mut all = all.collect::<Result<Vec<_>>>()?;
-        // A pager may keep this process for hours, and must not keep the cache from being trimmed.
-        inspector.reader.close();
+        drop(inspector);
 
         all.sort_by_key(|(_, shown)| shown.bytes.is_empty());
         let mut parts =
@@ -129,7 +129,7 @@ impl Show {
         } else if shown.is_painted {
             context.terminal.report(&into_text(bytes))?;
         } else if !io::stdout().is_terminal() {
-            io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())?;
+            context.terminal.raw(&bytes)?;
         } else if shown.is_text {
             context.terminal.report(&printable(&into_text(bytes)))?;
         } else {
@@ -150,8 +150,7 @@ impl Show {
         let is_search = self.selector.is_none() || choices[0].tag.is_some();
         let has_instructions = self.stage.is_none_or(|stage| stage < Stage::MarkedAsm && Listing::can_read(stage));
         if choices.len() > 1 && !(is_search && has_instructions && self.file.is_none() && !self.passes) {
-            let candidates: Vec<_> = choices.iter().map(|&choice| (choice, None)).collect();
-            return Err(self.scope.ambiguity(self.selector.as_deref().unwrap_or("--line"), &candidates, entries));
+            return Err(self.scope.ambiguous(self.selector.as_deref().unwrap_or("--line"), &choices, entries));
         }
         Ok(choices)
     }
@@ -276,7 +275,7 @@ impl Show {
             let candidates: Vec<_> = pieces.iter().map(|piece| (choice, Some(piece.branch.as_str()))).collect();
             return Err(self.scope.ambiguity(self.selector.as_deref().unwrap_or("--line"), &candidates, entries));
         }
-        pieces.pop().ok_or_else(|| stages::absence(unit, stage))
+        pieces.pop().ok_or_else(|| absence(unit, stage))
     }
 }
 

@@ -10,7 +10,7 @@ use super::Verdict;
 use crate::context::Context;
 use crate::inspect::Inspector;
 use crate::inspect::figures::{Figure, LineCost, Measured};
-use crate::select::{BUILD_FIRST, Origin, SELECTOR_HELP, Scope};
+use crate::select::{BUILD_FIRST, Origin, SELECTOR_HELP, Scope, without_failed};
 use crate::view::figures;
 use crate::view::format::{duration, size};
 use crate::view::table::Table;
@@ -55,7 +55,7 @@ impl Stats {
         }
         let (inspector, selector) = (Inspector::open(context)?, self.selector.as_deref());
         let entries = self.scope.entries(context, &inspector.store, selector)?;
-        let choices = context.without_failed(self.scope.require(&entries, selector, &context.folder)?);
+        let choices = without_failed(self.scope.require(&entries, selector, &context.folder)?, context);
         let (mut kernels, mut texts, mut warnings) = (Vec::new(), BTreeMap::new(), BTreeSet::new());
         for (measured, quoted, warning) in inspector.each_branch(&choices, &self.scope, |branch, names| {
             let (measured, warning) = branch.measure_anyhow(names)?;
@@ -74,7 +74,7 @@ impl Stats {
             texts.extend(quoted);
             warnings.extend(warning);
         }
-        inspector.reader.close();
+        drop(inspector);
         warnings.iter().for_each(|warning| context.terminal.warning(warning));
         if kernels.is_empty() {
             bail!("there is no kernel in that; `cargo kdump list --kernels` shows them all");

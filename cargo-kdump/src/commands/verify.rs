@@ -31,6 +31,7 @@ impl Verify {
             let describe = |fault: &Fault| match *fault {
                 Fault::Damaged(link) => ("damaged", store.path(link), None),
                 Fault::Incomplete { unit, needs } => ("incomplete", store.path(unit), Some(store.path(needs))),
+                _ => ("unsound", store.root().to_owned(), None),
             };
             faults = findings.faults.iter().map(describe).collect();
             if self.repair {

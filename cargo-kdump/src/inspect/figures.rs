@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::machine_code::{self, Reported};
 use super::{Branch, into_text, mix};
-use crate::view::names;
+use crate::names;
 
 /// A figure is `None` where the tools do not give it. All but the counts are bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

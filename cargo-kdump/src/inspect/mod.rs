@@ -1,22 +1,23 @@
 //! Looking inside units: their code, and what it costs.
 
+pub mod differences;
 pub mod figures;
 mod machine_code;
 mod mix;
+pub mod pairing;
 pub mod passes;
 pub mod remarks;
 pub mod versions;
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use kdump_build::internal::sources::Sources;
-use kdump_build::internal::{Arch, Reader, Stage, Unit, in_parallel};
+use kdump_build::internal::{Arch, Compiler, IMPORTED_RUNS_NOTHING, IR_NEEDS_CLANG, Reader, Stage, Unit, in_parallel};
 use kdump_cache::Store;
 
 use crate::context::Context;
 use crate::select::{Choice, Entry, Scope};
-use crate::stages;
 
 /// The cache, opened for reading and for making stages on request.
 pub struct Inspector<'a> {
@@ -102,7 +103,7 @@ impl Branch<'_> {
 
     pub fn bytes(&mut self, stage: Stage) -> Result<Vec<u8>> {
         let piece = self.unit.pieces(stage).into_iter().find(|(arch, _)| *arch == self.arch);
-        self.file(&piece.ok_or_else(|| stages::absence(&self.unit, stage))?.1)
+        self.file(&piece.ok_or_else(|| absence(&self.unit, stage))?.1)
     }
 
     pub fn text(&mut self, stage: Stage) -> Result<String> {
@@ -112,4 +113,22 @@ impl Branch<'_> {
 
 pub fn into_text(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned())
+}
+
+/// The error for a stage that a unit does not have.
+pub fn absence(unit: &Unit, stage: Stage) -> anyhow::Error {
+    let has: Vec<_> = Stage::ALL.iter().filter(|&&stage| unit.has(stage)).map(|stage| stage.name()).collect();
+    let reason = match (stage, &unit.failure) {
+        _ if unit.has(stage) => " for that architecture".to_owned(),
+        (Stage::Ir | Stage::OptIr, _) if matches!(unit.compiler, Compiler::Nvcc | Compiler::Cc) => {
+            format!(", since {} compiled it. {IR_NEEDS_CLANG}", unit.compiler)
+        }
+        (_, Some(failure)) => format!(", since its compile stopped before that: {failure}"),
+        _ if unit.is_imported => format!(". {IMPORTED_RUNS_NOTHING}"),
+        (Stage::Object, _) if unit.source.ends_with(".cu") => {
+            "; objects come from compile_lib(), or from `cargo kdump compile --emit object`".to_owned()
+        }
+        _ => String::new(),
+    };
+    anyhow!("`{}` has no `{stage}` stage{reason}\nIts stages are: {}", unit.name, has.join(", "))
 }

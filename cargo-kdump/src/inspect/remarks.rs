@@ -8,7 +8,7 @@ use serde::Serialize;
 use yaml_rust2::{Yaml, YamlLoader};
 
 use super::Branch;
-use crate::view::names;
+use crate::names;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Remark {

@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use kdump_build::internal::{Listing, OPENCL_BODY, Stage, Unit, lineage, units_of};
 use kdump_cache::Kind;
 
+use super::differences::{Comparison, Part, Side};
 use super::figures::Figures;
 use super::{Inspector, machine_code};
 use crate::compare::{Normal, Normalizer, changes};
+use crate::names;
 use crate::select::Entry;
-use crate::view::difference::{Comparison, Part, Side};
-use crate::view::names;
 
 /// The name under which the data outside all functions is compared.
 const DATA: &str = "(variables and constants)";

@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 
 use crate::compare::Normalizer;
 use crate::inspect::Branch;
+use crate::names;
 use crate::select::Entry;
 use crate::view::code::way_to;
-use crate::view::names;
 
 /// A branch's part of the page.
 #[derive(Serialize)]

@@ -59,6 +59,25 @@ impl Origin {
     }
 }
 
+/// Whether a name such as `nvcc 13.1` or `clang-22` stands for this toolchain.
+pub fn is_toolchain(toolchain: &str, name: &str) -> bool {
+    let [toolchain, name] = [toolchain, name].map(|text| text.replace(['@', '-', '.'], " ") + " ");
+    toolchain.starts_with(&name)
+}
+
+/// Leaves out the units that did not compile, with a warning, unless there are no others.
+pub fn without_failed<'a>(choices: Vec<Choice<'a>>, context: &Context) -> Vec<Choice<'a>> {
+    let (failed, sound): (Vec<_>, Vec<_>) =
+        choices.into_iter().partition(|choice| choice.entry.summary.failure.is_some());
+    if sound.is_empty() {
+        return failed;
+    }
+    failed.iter().for_each(|choice| {
+        context.terminal.warning(&format!("`{}` is left out: it did not compile", choice.entry.summary.name))
+    });
+    sound
+}
+
 pub fn parse_branch(text: &str) -> kdump_build::Result<String> {
     if is_cpu(text) { Ok(text.to_lowercase()) } else { Arch::parse(text).map(|arch| arch.to_string()) }
 }
@@ -81,9 +100,10 @@ impl Scope {
             && self.arch.as_ref().is_none_or(|arch| {
                 summary.archs.contains(arch) || (arch == HOST && summary.stages.iter().any(|stage| stage == "object"))
             })
-            && self.toolchain.as_ref().is_none_or(|name| {
-                *name == summary.compiler || summary.toolchain().starts_with(&name.replace(['@', '-'], " "))
-            })
+            && self
+                .toolchain
+                .as_ref()
+                .is_none_or(|name| *name == summary.compiler || is_toolchain(&summary.toolchain(), name))
     }
 
     /// Whether a branch such as `sm_80` or `sm_80+sm_90` is in scope.
@@ -135,4 +155,12 @@ impl Scope {
     fn all_flag(&self) -> &'static str {
         if self.all { " --all" } else { "" }
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_toolchain_is_named_by_whole_numbers() {
+    let fitting =
+        ["nvcc", "nvcc 13", "nvcc@13.10", "nvcc-13.1", "nvcc 1", "nv"].map(|name| is_toolchain("nvcc 13.10.2", name));
+    assert_eq!(fitting, [true, true, true, false, false, false]);
 }

@@ -119,9 +119,7 @@ impl Scope {
     pub fn require_one<'a>(&self, entries: &'a [Entry], selector: &str, folder: &Path) -> Result<Choice<'a>> {
         match self.require(entries, Some(selector), folder)?[..] {
             [only] => Ok(only),
-            ref many => {
-                Err(self.ambiguity(selector, &many.iter().map(|&choice| (choice, None)).collect::<Vec<_>>(), entries))
-            }
+            ref many => Err(self.ambiguous(selector, many, entries)),
         }
     }
 
@@ -132,9 +130,8 @@ impl Scope {
             [] => bail!("`{name}` is no kernel and has none; `cargo kdump list --kernels` shows them all"),
             [only] => Ok(only),
             ref many => {
-                let candidates: Vec<_> =
-                    many.iter().map(|&kernel| (Choice { kernel: Some(kernel), ..choice }, None)).collect();
-                Err(self.ambiguity(name, &candidates, entries))
+                let candidates: Vec<_> = many.iter().map(|&kernel| Choice { kernel: Some(kernel), ..choice }).collect();
+                Err(self.ambiguous(name, &candidates, entries))
             }
         }
     }
@@ -151,7 +148,12 @@ impl Scope {
         }
     }
 
-    /// The error for a selector that names several things. `branch` is given where it is what tells them apart.
+    /// The error for a selector that names several things.
+    pub fn ambiguous(&self, selector: &str, choices: &[Choice<'_>], entries: &[Entry]) -> anyhow::Error {
+        self.ambiguity(selector, &choices.iter().map(|&choice| (choice, None)).collect::<Vec<_>>(), entries)
+    }
+
+    /// The same, where a branch may be what tells them apart.
     pub fn ambiguity(
         &self,
         selector: &str,

@@ -8,6 +8,7 @@ use kdump_cache::Hash;
 use serde::Deserialize;
 
 use super::offer::{FOLDERS, Offered, index_name};
+use crate::select::is_toolchain;
 use crate::workspace::Workspace;
 
 /// How many builds of the very same sources are fetched. They differ in their options or their generated files.
@@ -77,16 +78,13 @@ impl Needs {
             (name.to_owned(), package)
         };
         let named: BTreeMap<_, _> = packages.iter().map(named).collect();
-        Self {
-            packages: if packages.is_empty() { self.packages } else { named },
-            toolchain: toolchain.as_deref().map(index_name),
-        }
+        Self { packages: if packages.is_empty() { self.packages } else { named }, toolchain }
     }
 
     /// Only the compilers that have a choice of versions and large results are looked for.
     pub fn wants_toolchain(&self, name: &str, prober: &mut Prober<'_>) -> bool {
         if let Some(wanted) = &self.toolchain {
-            return name.starts_with(wanted);
+            return is_toolchain(name, wanted);
         }
         let compiler = name.split('-').next().and_then(Compiler::from_name);
         let Some(compiler) = compiler.filter(|compiler| matches!(compiler, Compiler::Nvcc | Compiler::Clang)) else {

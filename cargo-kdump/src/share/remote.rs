@@ -101,7 +101,7 @@ impl Remote {
     pub fn has(&self, name: &str) -> Result<bool> {
         match self.wait(0, None, self.store.head(&self.path(name)))? {
             Ok(_) => Ok(true),
-            Err(Error::NotFound { .. }) => Ok(false),
+            Err(cause) if self.is_absence(&cause) => Ok(false),
             // Not every server knows HEAD, and only the answer to GET says why access is refused.
             Err(_) => Ok(self.get(name, u64::MAX)?.is_some()),
         }
@@ -110,7 +110,7 @@ impl Remote {
     /// The first `limit` bytes of an object. `None` if there is none.
     pub fn get(&self, name: &str, limit: u64) -> Result<Option<impl Read + use<'_>>> {
         let object = match self.wait(0, None, self.store.get(&self.path(name)))? {
-            Err(Error::NotFound { .. }) => return Ok(None),
+            Err(cause) if self.is_absence(&cause) => return Ok(None),
             other => other.map_err(|cause| self.explain(&cause))?,
         };
         let end = Instant::now() + self.allowance(object.meta.size.min(limit).min(super::MAX_TOTAL));
@@ -148,6 +148,11 @@ impl Remote {
             .with_context(|| {
                 format!("it timed out; KDUMP_REMOTE_TIMEOUT is {}", humantime::format_duration(self.timeout))
             })
+    }
+
+    /// The library takes a method that is not allowed for a missing object.
+    fn is_absence(&self, error: &Error) -> bool {
+        matches!(error, Error::NotFound { .. }) && !self.explain(error).to_string().contains("answered 405")
     }
 
     /// The library wraps a cause in many layers, each of which repeats it.

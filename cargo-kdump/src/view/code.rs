@@ -4,8 +4,8 @@ use anstyle::{AnsiColor, Style};
 use kdump_build::internal::sources::Sources;
 use kdump_build::internal::{Kind, Line, Position, Stage, printable};
 
-use super::names;
 use crate::compare::Change;
+use crate::names;
 
 const COMMENT: Style = Style::new().dimmed();
 const SOURCE: Style = AnsiColor::Green.on_default();

@@ -1,76 +1,18 @@
 //! What differs between two builds, for a terminal and for a pull request.
 
 use kdump_build::internal::printable;
-use serde::Serialize;
 
 use super::code::{self, HEADING, paint};
 use super::figures::number;
 use super::format::count;
 use super::table::Table;
-use crate::compare::Change;
-use crate::inspect::figures::{Figure, Figures};
-use crate::summary::Summary;
+use crate::inspect::differences::{Comparison, Differences, Part};
+use crate::inspect::figures::Figure;
 
 /// GitHub takes comments of up to 65,536 characters.
 const MOST_MARKDOWN: usize = 60_000;
 const MOST_ROWS: usize = 200;
 const MOST_LINES: usize = 300;
-
-/// One side of a comparison.
-#[derive(Serialize)]
-pub struct Side {
-    pub id: String,
-    pub unit: String,
-    pub arch: String,
-    pub compiler: String,
-}
-
-/// A kernel, another function, or the data outside all functions.
-#[derive(Serialize)]
-pub struct Part {
-    pub name: String,
-    pub demangled: String,
-    /// `kernel`, `function` or `data`.
-    pub kind: &'static str,
-    /// `changed`, `added` or `removed`.
-    pub status: &'static str,
-    pub old: Option<Figures>,
-    pub new: Option<Figures>,
-    pub changes: Vec<Change>,
-}
-
-#[derive(Serialize)]
-pub struct Comparison {
-    pub package: String,
-    pub stage: &'static str,
-    pub old: Side,
-    pub new: Side,
-    pub unchanged: usize,
-    pub parts: Vec<Part>,
-}
-
-/// A unit that only one side has.
-#[derive(Serialize)]
-pub struct Lone {
-    package: String,
-    unit: String,
-    id: String,
-    kernel_count: usize,
-}
-
-impl Lone {
-    pub fn of(Summary { package, name, id, kernel_count, .. }: &Summary) -> Self {
-        Self { package: package.clone(), unit: name.clone(), id: id.clone(), kernel_count: *kernel_count }
-    }
-}
-
-#[derive(Default, Serialize)]
-pub struct Differences {
-    pub different: bool,
-    pub units: Vec<Comparison>,
-    pub added: Vec<Lone>,
-    pub removed: Vec<Lone>,
-}
 
 impl Differences {
     /// A title and a tally for each unit that only one side has.

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use kdump_build::internal::{Line, c_string, ir, without_leading_dots};
+use kdump_build::internal::{Line, ir, preprocessed, without_leading_dots};
 
 /// The file and the lines in which a kernel was written, as far as its line tables show them.
 pub fn span(lines: &[Line<'_>]) -> Option<(String, RangeInclusive<u32>)> {
@@ -36,18 +36,13 @@ pub fn of_source(file: &[String], span: &RangeInclusive<u32>) -> String {
 
 /// What the preprocessor made of those lines.
 pub fn of_preprocessed(text: &str, file: &str, span: &RangeInclusive<u32>) -> String {
-    let (mut part, mut is_in_file, mut number) = (String::new(), false, 0u32);
-    for line in text.lines() {
-        let marker = line.strip_prefix("# ").and_then(|rest| rest.split_once(' '));
-        match marker.and_then(|(number, name)| Some((number.parse().ok()?, c_string::read(name.as_bytes())?.0))) {
-            Some((next, name)) => {
-                (number, is_in_file) = (next, without_leading_dots(&String::from_utf8_lossy(&name)) == file)
-            }
-            None => {
-                part.extend((is_in_file && span.contains(&number)).then_some([line, "\n"]).into_iter().flatten());
-                number = number.saturating_add(1);
-            }
-        }
+    let mut part = String::new();
+    for stretch in preprocessed::stretches(text.as_bytes()) {
+        let place = stretch.place().filter(|(_, name, _)| without_leading_dots(&String::from_utf8_lossy(name)) == file);
+        let Some((first, ..)) = place else { continue };
+        let body = String::from_utf8_lossy(stretch.body);
+        let lines = (first..=u32::MAX).zip(body.lines()).filter(|(number, _)| span.contains(number));
+        part.extend(lines.flat_map(|(_, line)| [line, "\n"]));
     }
     part
 }

@@ -5,7 +5,6 @@ pub mod difference;
 pub mod excerpt;
 pub mod figures;
 pub mod format;
-pub mod names;
 pub mod optimizer;
 pub mod table;
 pub mod tagged;

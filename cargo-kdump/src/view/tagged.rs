@@ -1,8 +1,8 @@
 //! Where a tagged function's code ended up.
 
-use kdump_build::internal::{Function, Line, Listing, Tag, plain_name};
+use kdump_build::internal::{Function, Line, Listing, Tag};
 
-use super::names;
+use crate::names;
 
 /// A function of a stage that holds code of the tagged one.
 pub struct Site<'a> {
@@ -18,14 +18,6 @@ impl Site<'_> {
     }
 }
 
-/// Whether a symbol is the tagged function's. nvcc gives no symbols, so there its name has to do.
-pub fn is_own(tag: &Tag, symbol: &str) -> bool {
-    match tag.symbols.is_empty() {
-        true => symbol.contains(&tag.function) && plain_name(&names::short(symbol)) == tag.function,
-        false => tag.symbols.iter().any(|own| own == symbol),
-    }
-}
-
 /// `tags` are the functions that share one tag. In unoptimized IR, `only_own` leaves out the calls that rustc inlined.
 pub fn sites<'a>(listing: &Listing<'a>, tags: &[Tag], only_own: bool) -> Vec<Site<'a>> {
     let site = |&function: &Function<'a>| {
@@ -33,7 +25,8 @@ pub fn sites<'a>(listing: &Listing<'a>, tags: &[Tag], only_own: bool) -> Vec<Sit
         let is_inside = |line: &Line<'_>, tag: &Tag| line.is_code() && line.origin.iter().any(|at| tag.covers(at));
         // Overloads share a name, and only their lines tell them apart.
         let is_own = tags.iter().any(|tag| {
-            is_own(tag, function.name) && (!tag.symbols.is_empty() || lines.iter().any(|line| is_inside(line, tag)))
+            names::is_tagged(tag, function.name)
+                && (!tag.symbols.is_empty() || lines.iter().any(|line| is_inside(line, tag)))
         });
         lines.retain(|line| is_own || tags.iter().any(|tag| is_inside(line, tag)));
         (!lines.is_empty()).then_some(Site { function, is_own, lines })

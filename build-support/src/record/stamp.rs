@@ -7,10 +7,10 @@ use std::time::{Duration, SystemTime};
 
 use kdump_cache::Record;
 
+use super::{BuildRecord, millis_since_epoch};
 use crate::Result;
-use crate::engine::write_if_changed;
 use crate::error::At;
-use crate::record::{BuildRecord, millis_since_epoch};
+use crate::files::write_if_changed;
 use crate::request::Request;
 
 const FILE: &str = "stamp";
@@ -29,7 +29,7 @@ impl Stamp {
         Self { path: delivery_folder.join(FILE) }
     }
 
-    pub(super) fn write(&self, record: &BuildRecord) -> Result<()> {
+    pub(crate) fn write(&self, record: &BuildRecord) -> Result<()> {
         write_if_changed(&self.path, record.to_record().encode().as_bytes())?;
         backdate(File::options().write(true).open(&self.path)).at("set the time of", &self.path)
     }
@@ -53,7 +53,10 @@ impl BuildRecord {
     /// Whether its build script has run since without making this build, as Cargo's copy of its output shows.
     pub fn is_retired(&self) -> bool {
         let Some(out_dir) = self.request.cargo_out_dir() else { return false };
-        let (output, stamp) = (out_dir.with_file_name("output"), Stamp::of(&self.request).path);
+        // Cargo's older layout has the first, and its newer the second.
+        let outputs = ["output", "run/stdout"].map(|name| out_dir.with_file_name(name));
+        let Some(output) = outputs.into_iter().find(|output| output.is_file()) else { return false };
+        let stamp = Stamp::of(&self.request).path;
         let stamp = stamp.strip_prefix(out_dir).unwrap_or(&stamp).to_string_lossy();
         output.metadata().and_then(|output| output.modified()).is_ok_and(|time| millis_since_epoch(time) > self.started)
             && fs::read(&output).is_ok_and(|text| !String::from_utf8_lossy(&text).contains(&*stamp))
@@ -61,6 +64,6 @@ impl BuildRecord {
 }
 
 /// Makes a file that the script has just written look older than the script's run.
-pub(super) fn backdate(file: io::Result<File>) -> io::Result<()> {
+pub(crate) fn backdate(file: io::Result<File>) -> io::Result<()> {
     file?.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000))
 }

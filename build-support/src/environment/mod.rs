@@ -1,12 +1,16 @@
 //! The environment variables that kdump reads, and the few that its tools get to see.
 
+mod cache;
+mod credentials;
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use kdump_cache::Hash;
-
+pub use self::cache::Mode;
+use self::credentials::hide_credential;
+pub use self::credentials::is_hidden;
 use crate::Result;
 use crate::error::{bail, error};
 
@@ -25,8 +29,11 @@ const KEYED: &[&str] = &[
     "NVCC_APPEND_FLAGS",
     "NVCC_CCBIN",
     "NVCC_PREPEND_FLAGS",
+    "NVVM_FLAGS",
+    "OCG_FLAGS",
     "PTXAS_FLAGS",
     "SOURCE_DATE_EPOCH",
+    "SYSTEM_INCLUDES",
 ];
 
 /// Variables by which kdump chooses tools and architectures.
@@ -55,27 +62,6 @@ const SEARCHING: &[&str] = &["CONDA_PREFIX", "PATH", "VIRTUAL_ENV"];
 
 /// Passed on without being keyed: Cargo puts the checkout into some, and Windows runs nothing without the others.
 const UNKEYED: &[&str] = &["PATH", "LD_LIBRARY_PATH", "HOME", "TMPDIR", "SYSTEMROOT", "TEMP", "TMP", "COMSPEC"];
-
-/// A variable with one of these words in its name is taken for a credential.
-const SECRET_WORDS: &[&str] =
-    &["APIKEY", "AUTH", "AWS", "CREDENTIAL", "CREDENTIALS", "KEY", "PASSWD", "PASSWORD", "SECRET", "TOKEN"];
-/// Followed by a hash, it stands for a credential in keys and records.
-const HIDDEN: &str = "hidden credential ";
-
-pub fn is_hidden(value: &str) -> bool {
-    value.strip_prefix(HIDDEN).and_then(Hash::parse).is_some()
-}
-
-fn hide_credential(name: &str, value: &str) -> String {
-    let is_in_url =
-        value.split("://").skip(1).any(|rest| rest.split('/').next().is_some_and(|host| host.contains('@')));
-    let is_secret = name.to_uppercase().split('_').any(|word| SECRET_WORDS.contains(&word));
-    if is_secret || is_in_url || is_hidden(value) {
-        format!("{HIDDEN}{}", Hash::of_parts([name, value]))
-    } else {
-        value.to_owned()
-    }
-}
 
 /// A copy of the process's variables, taken once so that a build sees one set of values.
 #[derive(Clone, Debug, Default)]
@@ -127,6 +113,16 @@ impl Environment {
             Some("1" | "true" | "yes" | "on") => Ok(true),
             Some(other) => bail!("{name} is `{other}`, but must be 1 or 0"),
         }
+    }
+
+    /// `KDUMP_TRACE`, unless it is off.
+    pub fn trace_setting(&self) -> Option<String> {
+        self.text("KDUMP_TRACE").filter(|_| !self.is_on("KDUMP_TRACE").is_ok_and(|is_on| !is_on))
+    }
+
+    /// Whether a variable says where the CUDA toolkit is.
+    pub fn names_toolkit(&self) -> bool {
+        ["NVCC", "CUDA_HOME", "CUDA_PATH"].iter().any(|name| self.path(name).is_some())
     }
 
     /// The folders of `PATH`.

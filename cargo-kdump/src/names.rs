@@ -1,5 +1,7 @@
 //! Functions' names for people.
 
+use kdump_build::internal::{Tag, plain_name};
+
 use cpp_demangle::DemangleOptions;
 
 pub fn demangled(name: &str) -> String {
@@ -32,4 +34,12 @@ pub fn within(text: &str) -> String {
         short(name) + &piece[name.len()..]
     };
     text.split_inclusive(|c| !is_name(c)).map(demangle).collect()
+}
+
+/// Whether a symbol is the tagged function's. nvcc gives no symbols, so there its name has to do.
+pub fn is_tagged(tag: &Tag, symbol: &str) -> bool {
+    match tag.symbols.is_empty() {
+        true => symbol.contains(&tag.function) && plain_name(&short(symbol)) == tag.function,
+        false => tag.symbols.iter().any(|own| own == symbol),
+    }
 }

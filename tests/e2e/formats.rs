@@ -1,0 +1,67 @@
+//! What a released kdump stored opens whole. The files in `tests/formats` are never written again.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use kdump_build::internal::BuildRecord;
+use kdump_cache::{Hash, Kind, Store};
+use kdump_tests::{Project, Route, files_in, tools};
+
+fn stored(name: &str) -> PathBuf {
+    tools::repository().join("tests/formats/v1").join(name)
+}
+
+/// A machine with no tools, on which this tar file is unpacked.
+fn machine_with(name: &str) -> Project {
+    let project = Project::new(Route::Bare).with("PATH", "").with("KDUMP_CLANG", "");
+    tar::Archive::new(zstd::Decoder::new(File::open(stored(name)).unwrap()).unwrap())
+        .unpack(project.outside(""))
+        .unwrap();
+    project
+}
+
+/// `place` says where the units are. Every stage must be as the manifest of that release had it.
+fn has_every_stage(project: &Project, place: &str) {
+    let released = machine_with("archive.tar.zst");
+    let manifest: serde_json::Value = serde_json::from_str(&released.read("../kdump-manifest.json")).unwrap();
+    project.kdump(&format!("extract --out files {place}")).succeeds();
+    let files = files_in(&project.root.join("files"));
+    let listed = manifest["units"].as_array().unwrap().iter().flat_map(|unit| unit["files"].as_array().unwrap());
+    let stages: Vec<_> = listed.filter(|file| file["stage"] != "log").collect();
+    assert_eq!(stages.len(), 16);
+    for file in stages {
+        assert_eq!(Hash::of(&files[file["path"].as_str().unwrap()]).to_string(), file["blake3"], "{file}");
+    }
+    project.kdump(&format!("show scale --stage sass --source {place}")).succeeds().says("out[0] = twice(*out);");
+    project.kdump(&format!("show doubling {place}")).succeeds().says("is inlined into the kernel scale");
+    project.kdump(&format!("show scale --stage log {place}")).succeeds().says("-mcpu=sm_80");
+    project.kdump(&format!("check scale --baseline {} {place}", stored("baseline.json").display())).says("all within");
+}
+
+#[test]
+fn the_first_cache() {
+    let project = machine_with("cache.tar.zst");
+    project.kdump("verify").succeeds();
+    has_every_stage(&project, "--all");
+    let store = Store::at(&project.cache());
+    let builds: Vec<_> =
+        store.entries(Kind::Build).map(|entry| BuildRecord::load(&store, entry.link.hash).unwrap()).collect();
+    assert_eq!((builds[0].units.len(), store.entries(Kind::List).count()), (2, 1));
+    assert_eq!(project.kdump("stats --cache --json").json()["misses"], 2);
+}
+
+#[test]
+fn the_first_archive() {
+    let (project, archive) = (machine_with("remote.tar.zst"), stored("archive.tar.zst").display().to_string());
+    has_every_stage(&project, &format!("--from {archive}"));
+    project.kdump(&format!("import {archive}")).succeeds();
+    has_every_stage(&project, "--all");
+}
+
+#[test]
+fn the_first_remote() {
+    let project = machine_with("remote.tar.zst");
+    let project = project.with("KDUMP_REMOTE", format!("file://{}", project.outside("remote").display()));
+    project.kdump("pull -p sample --toolchain clang").succeeds().says("2 units");
+    project.kdump("show scale --all --source").succeeds().says("out[0] = twice(*out);");
+}

@@ -1,0 +1,52 @@
+//! `init`, and completions.
+
+use kdump_tests::{Crate, Project, Route, files_in, kernel};
+
+const MANIFEST: &str = "[package]\r\nname = \"demo\" # Mine.\r\nedition = \"2024\"\r\n[workspace]\r\n";
+
+#[test]
+fn init_makes_a_crate_that_builds() {
+    let package = Crate::new(Route::Bare, "build.compile(\"kernels\")", "SAXPY");
+    package
+        .write("Cargo.toml", package.read("Cargo.toml").split("[build-dependencies]").next().unwrap())
+        .remove("build.rs");
+    package.shell("cd src; cargo kdump init").succeeds().says("Created kernels/saxpy.cu");
+    assert!(package.run().contains(".entry saxpy"));
+    assert_eq!(package.kdump("init --json").succeeds().says("already").json()["written"], serde_json::json!([]));
+}
+
+#[test]
+fn init_overwrites_nothing() {
+    let project = Project::new(Route::Bare);
+    project.kdump("init").exits(1).says("no package here");
+    project.write("Cargo.toml", MANIFEST).write("src/lib.rs", "").write("build.rs", "fn main() {}");
+    let before = files_in(&project.write("kernels/mine.cu", kernel("mine", "1")).root);
+    project.kdump("init --path nowhere").exits(1).says("holds no Cargo.toml");
+    assert!(files_in(&project.root) == before);
+
+    project.kdump("init --git file:///some/repository").succeeds().says("left as it is").omits("Created");
+    let added = "\r\n[build-dependencies]\r\nkdump-build = { git = \"file:///some/repository\" }\r\n";
+    assert_eq!(project.read("Cargo.toml"), format!("{MANIFEST}{added}"));
+    assert!(files_in(&project.write("Cargo.toml", MANIFEST).root) == before);
+
+    // With `build = false`, Cargo would pass over a new script.
+    project.write("Cargo.toml", MANIFEST.replace("[workspace]", "build = false\n[workspace]")).remove("build.rs");
+    project.kdump("init").succeeds().says("left as it is").omits("Created");
+}
+
+#[test]
+fn bash_completes_kdump_and_leaves_the_rest_to_cargo() {
+    let project = Project::new(Route::Bare);
+    let complete = |words: &str| {
+        let script = format!(
+            "_cargo() {{ COMPREPLY=(from-cargo); }}; source <(cargo-kdump completions bash)\n\
+             COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); function=$(complete -p cargo | grep -o '_cargo[a-z_]*')\n\
+             $function cargo \"${{COMP_WORDS[-1]}}\" \"${{COMP_WORDS[-2]}}\"; echo \"${{COMPREPLY[*]}}\""
+        );
+        project.shell(&script).succeeds().stdout
+    };
+    let lines = ["cargo kdump sh", "cargo kdump show --stage sa", "cargo kdump clean --keep", "cargo bu"];
+    assert_eq!(lines.map(complete), ["show\n", "sass\n", "--keep-latest\n", "from-cargo\n"]);
+    project.kdump("completions zsh").succeeds().says("#compdef cargo-kdump");
+    project.kdump("completions fish").succeeds().says("complete -c cargo -n");
+}
