@@ -1,6 +1,6 @@
 //! Limits on kernels' figures: those in a manifest, and those of a baseline. Nothing here does I/O.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context as _, Result, bail};
 use glob::Pattern;
@@ -150,6 +150,9 @@ struct Saved {
     kernel: String,
     arch: String,
     compiler: String,
+    /// Only where a package builds the kernel in several ways.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variant: Option<String>,
     #[serde(flatten)]
     figures: Figures,
 }
@@ -171,24 +174,21 @@ pub struct Drift {
 
 impl Baseline {
     pub fn of(kernels: &[Measured]) -> Self {
-        let save = |Measured { package, unit, kernel, arch, compiler, figures, .. }: Measured| Saved {
-            package,
-            unit,
-            kernel,
-            arch,
-            compiler,
-            figures,
+        let name = |kernel: &Measured| {
+            [&kernel.package, &kernel.unit, &kernel.kernel, &kernel.arch, &kernel.compiler].map(String::clone)
         };
-        let mut kernels: Vec<_> = kernels.iter().cloned().map(save).collect();
-        kernels.sort_by(|a, b| {
-            (&a.package, &a.unit, &a.kernel, &a.arch, &a.compiler).cmp(&(
-                &b.package,
-                &b.unit,
-                &b.kernel,
-                &b.arch,
-                &b.compiler,
-            ))
-        });
+        let mut namesakes: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+        for kernel in kernels {
+            namesakes.entry(name(kernel)).or_default().insert(&kernel.variant, kernel.figures);
+        }
+        let mut kernels = Vec::new();
+        for (name, variants) in &namesakes {
+            for (&variant, &figures) in variants {
+                let ([package, unit, kernel, arch, compiler], variant) =
+                    (name.clone(), (variants.len() > 1).then(|| variant.clone()));
+                kernels.push(Saved { package, unit, kernel, arch, compiler, variant, figures });
+            }
+        }
         Self { kernels }
     }
 
@@ -219,7 +219,9 @@ impl Baseline {
                 drift.added += 1;
                 continue;
             };
-            let old = olds.iter().find(|old| old.compiler == kernel.compiler).unwrap_or(&olds[0]);
+            let distance =
+                |old: &&&Saved| (old.compiler != kernel.compiler, old.variant.as_ref() != Some(&kernel.variant));
+            let old = olds.iter().min_by_key(distance).unwrap_or(&olds[0]);
             let figures = Figure::ALL.into_iter().filter_map(|figure| Some((figure, figure.of(&old.figures)?)));
             drift.compared += 1;
             drift.by_other_compilers += usize::from(old.compiler != kernel.compiler);

@@ -99,6 +99,11 @@ impl Summary {
         }
     }
 
+    /// It joins the code of other units, and has none of its own to look into.
+    pub fn is_device_link(&self) -> bool {
+        self.source.is_empty()
+    }
+
     pub fn short_id(&self) -> &str {
         self.id.get(..10).unwrap_or(&self.id)
     }

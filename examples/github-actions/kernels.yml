@@ -43,6 +43,8 @@ jobs:
         run: |
           if [ -f ~/kdump/main.tar.zst ]; then
             cargo kdump diff --baseline ~/kdump/main.tar.zst --markdown >> "$GITHUB_STEP_SUMMARY"
+          else
+            echo 'There is no build of main to compare with yet.' >> "$GITHUB_STEP_SUMMARY"
           fi
 
       # Add --baseline ~/kdump/main.tar.zst to fail on any growth.

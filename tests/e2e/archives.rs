@@ -103,6 +103,32 @@ fn an_archive_is_a_baseline() {
 }
 
 #[test]
+fn variants_architectures_and_device_links_find_their_counterparts() {
+    let script = r#"
+        build.file("a.cu");
+        build.clone().define("HEAVY", "0").compile("light")?;
+        build.clone().define("HEAVY", "1").compile("heavy")?;
+        kdump_build::Build::new().file("b.cu").relocatable(true).compile_lib("linked")"#;
+    let package = Crate::new(Route::Nvcc, script, "1");
+    package.write("a.cu", kernel("a", "HEAVY ? out[1] / out[2] / out[3] : 1")).write("b.cu", kernel("b", "1"));
+    package.kdump("build").succeeds();
+    for line in ["export --out old.tar.zst", "stats", "report --out r.html", "diff --baseline old.tar.zst --exit-code"]
+    {
+        package.kdump(line).succeeds();
+    }
+    package.write("a.cu", kernel("a", "HEAVY ? out[1] / out[2] / out[3] : out[1] / out[2]")).kdump("build").succeeds();
+    package.kdump("check --baseline old.tar.zst").exits(1).says("but the baseline has");
+    let found = package.kdump("diff --baseline old.tar.zst --json").succeeds().json();
+    assert_eq!(found["units"].as_array().unwrap().iter().filter(|unit| unit["unchanged"] == 0).count(), 1);
+
+    let other = Project::new(Route::Bare);
+    other.write("b.cu", kernel("b", "1")).compile("b.cu --arch 75,80");
+    other.kdump("export --out old.tar.zst").succeeds();
+    other.compile("b.cu --arch 86,89");
+    other.kdump("diff --baseline old.tar.zst --arch 86 --exit-code").exits(1).says("b (project, sm_86): added");
+}
+
+#[test]
 fn nothing_that_came_with_a_unit_is_run() {
     let project = Project::new(Route::Bare);
     project

@@ -2,7 +2,12 @@
 
 use kdump_tests::{Project, Route, kernel, on_both_routes};
 
-on_both_routes!(mistakes_in_sources_and_options, sources_as_people_save_them, awkward_paths);
+on_both_routes!(
+    bare:
+    mistakes_in_sources_and_options,
+    sources_as_people_save_them,
+);
+on_both_routes!(awkward_paths);
 
 fn mistakes_in_sources_and_options(route: Route) {
     let project = Project::new(route);

@@ -2,7 +2,11 @@
 
 use kdump_tests::{Crate, Route, kernel, on_both_routes};
 
-on_both_routes!(clean_release_and_another_target_folder_compile_nothing, warnings_on_hits_and_errors_with_lines);
+on_both_routes!(
+    bare:
+    clean_release_and_another_target_folder_compile_nothing,
+    warnings_on_hits_and_errors_with_lines,
+);
 
 fn clean_release_and_another_target_folder_compile_nothing(route: Route) {
     let script = r##"
@@ -27,8 +31,13 @@ fn clean_release_and_another_target_folder_compile_nothing(route: Route) {
     package.take_runs();
     assert_eq!(other.run(), delivered);
 
-    package.cargo("clean").succeeds();
-    assert_eq!(package.cargo("run --release --target-dir ../elsewhere").succeeds().stdout, delivered);
+    // The second compiles kdump-build again, which is worth its time once.
+    let lines = if route == Route::Nvcc {
+        ["clean -p demo", "run"]
+    } else {
+        ["clean", "run --release --target-dir ../elsewhere"]
+    };
+    assert_eq!(lines.map(|line| package.cargo(line).succeeds().stdout)[1], delivered);
     assert_eq!(package.take_compiles(), 0);
     assert_eq!(package.listed("", "outcome"), ["hit", "hit"]);
     package.kdump("show fused --stage source").says("void fused");

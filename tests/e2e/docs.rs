@@ -64,7 +64,9 @@ fn every_build_script_in_the_manual_compiles() {
     let modules: Vec<_> =
         scripts.enumerate().map(|(number, script)| format!("mod script{number} {{\n{script}}}\n")).collect();
     assert!(modules.len() > 3);
-    Crate::new(Route::Bare, &format!("{} Ok(())", modules.concat()), "1").cargo("check").succeeds();
+    let package = Crate::new(Route::Bare, "Ok(())", "1");
+    package.set_script(".", &format!("{} Ok(())", modules.concat()));
+    package.cargo("build").succeeds();
 }
 
 /// Each link leads to a file and a heading, and each command that is named has the options that it is given.

@@ -3,10 +3,11 @@
 use kdump_tests::{Crate, Route, files_in, kernel, on_both_routes, tools};
 
 on_both_routes!(
+    bare:
     cargo_sees_every_kind_of_change,
-    the_package_root_and_missing_folders_on_the_include_path,
     what_cargo_cannot_see_status_and_build_find,
 );
+on_both_routes!(the_package_root_and_missing_folders_on_the_include_path);
 
 fn value(number: u32) -> String {
     format!("#define VALUE {number}\n")

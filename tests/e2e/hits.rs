@@ -3,16 +3,16 @@
 use kdump_tests::{Project, Route, Story, files_in, kernel, on_both_routes, tools};
 
 on_both_routes!(
+    bare:
     touching_and_unread_files_and_comment_words,
     switching_to_another_version_and_back,
-    another_checkout_with_absolute_paths,
     nested_folders_outside_the_package_under_any_name,
-    a_toolkit_at_another_path,
     an_absolute_include_in_a_source_keeps_its_meaning,
     unchanged_outputs_are_not_rewritten,
     a_folder_that_never_comes_to_rest,
     the_cache_modes,
 );
+on_both_routes!(another_checkout_with_absolute_paths, a_toolkit_at_another_path);
 
 /// It has what tends to carry paths and offsets: private symbols, `assert`, `__FILE__` and inline assembly.
 fn project(route: Route) -> Project {

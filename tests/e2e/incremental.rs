@@ -74,12 +74,36 @@ fn what_kernels_share_keeps_its_meaning() {
             "swap(out[@])",
             true,
         ),
+        (
+            "__device__ char pad, text[64];\n",
+            "@ == 7 ? ({ long x; __builtin_memcpy(&x, text, 8); x >> pad; }) : text[pad]",
+            true,
+        ),
+        (
+            "static __shared__ int s;\n__device__ __noinline__ void put(int x) { s = x; }\n",
+            "(put(*out), @ == 7 ? s : 0)",
+            false,
+        ),
+        (
+            "__device__ __noinline__ int *fill(int x) { __shared__ int s[32]; s[x] = x; return s; }\n",
+            "fill(*out)[out[@]]",
+            false,
+        ),
+        (
+            "struct N { N *n; }; extern __device__ N y;\n__global__ void z(N **p) { *p = &y; }\n__device__ N x, y = {&x};\n",
+            "@",
+            false,
+        ),
         ("static __device__ int note;\n", "@ == 0 ? note = *out : note", false),
         ("__device__ int f(int x) { return -x; }\n__device__ int (*pointer)(int) = f;\n", "pointer(@)", false),
     ] {
         let project = project(&source(shared, body));
         let ((whole, _), (joined, modules)) = (machine_code(&project, "k"), machine_code(&project, ARGUMENTS));
-        assert!(joined == whole && (modules > 1) == is_split, "{shared} in {modules} modules");
+        assert!(!shared.contains("text[64]") || project.read("o/a.sm_80.ptx").contains(".align 8 .b8 text["));
+        assert!(
+            (joined == whole || shared.contains("text[64]")) && (modules > 1) == is_split,
+            "{shared} in {modules} modules"
+        );
     }
 
     // Each group specializes a private function for its own calls, and so keeps its own.

@@ -5,13 +5,12 @@ use std::fs;
 use kdump_tests::{Project, Route, Story, kernel, on_both_routes, tools};
 
 on_both_routes!(
+    bare:
     a_nested_header_recompiles_exactly_its_readers,
-    headers_reached_by_macro_system_folder_or_force,
     a_header_of_one_architecture,
     options_files,
     symlinks_pointed_elsewhere,
     a_header_that_shadows_another,
-    a_header_that_shadows_the_toolkit_s,
     has_include_in_any_place,
     an_include_folder_made_later,
     a_twin_that_pragma_once_skipped,
@@ -22,12 +21,16 @@ on_both_routes!(
     variables_with_unset_apart_from_empty,
     a_wrapper_that_changes_its_flags,
     another_tool_behind_the_same_path,
-    another_libdevice,
     moved_lines,
     an_edit_during_a_compile,
     a_header_that_appears_during_a_compile,
     the_clock,
     flags_that_cannot_be_accounted_for,
+);
+on_both_routes!(
+    headers_reached_by_macro_system_folder_or_force,
+    a_header_that_shadows_the_toolkit_s,
+    another_libdevice
 );
 
 /// A project whose one kernel, after this text, stores `VALUE`.
@@ -233,7 +236,7 @@ fn variables_with_unset_apart_from_empty(route: Route) {
     // A variable that is not keyed does not reach the tools, unless it is asked for.
     story.hook("[ -n \"$MINE\" ] && [ -z \"$probing\" ] && echo \"$tool saw $MINE\" >&2");
     story.set("MINE", "this").with("KDUMP_CACHE", "off").kdump("compile k --out o").succeeds().omits("saw this");
-    if route == Route::Clang {
+    if route != Route::Nvcc {
         story.set("KDUMP_PASS_ENV", "MINE").kdump("compile k --out o").succeeds().says("clang saw this");
         story.set("MINE", "that").kdump("compile k --out o").succeeds().says("clang saw that");
     }

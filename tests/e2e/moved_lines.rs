@@ -12,11 +12,13 @@ KDUMP_TAG(\"step\") __device__ inline float step(float x) {
 }
 ";
 const SOURCE: &str = "#include \"../k/h.cuh\"
+template <class F> __device__ void apply(F f, float x) { f(x); }
 template <int N> __device__ float sum(const float *a) {
   float total = 0;
   auto add = [&](float x) { total += step(x); };
+#pragma unroll 2
   for (int i = 0; i < N; i++) {
-    add(BLEND(a[i],
+    apply(add, BLEND(a[i],
               step(a[i + 1])));
   }
   return total;
@@ -100,5 +102,26 @@ fn code_that_can_tell_where_it_stands_is_compiled(route: Route) {
         project.write(&file, text.replace('@', "")).compile(&file);
         project.write(&file, text.replace('@', &"\n".repeat(10)));
         assert!(project.compile(&file) == project.compile_cold(&file), "{text}");
+    }
+}
+
+#[test]
+fn clang_has_more_ways_to_tell() {
+    let project = Project::new(Route::Bare);
+    let hash = "constexpr __device__ int hash(const char *s) { return *s ? *s + 3 * hash(s + 1) % 9973 : 0; }\n";
+    let checked = "#include <assert.h>\ntemplate <class F> __device__ int id(F) { assert(1); constexpr int n = hash(__PRETTY_FUNCTION__); return n; }\n";
+    for (index, text) in [
+        "#define HERE __LINE__\n__global__ void a(int *p) {\n#pragma unroll HERE\nfor (int i = 1; i < *p; i++) p[i] *= i; }".to_owned(),
+        "__global__ void a(int *p) { __attribute__((annotate(\"y\"))) int v = *p; p[1] = v; }".to_owned(),
+        r#"__global__ void a(int *p) { asm volatile("\n\t.loc\t1 1 3\n"); *p = 1; }"#.to_owned(),
+        format!("{hash}{checked}{}", kernel("a", "id([] {})")),
+    ]
+    .iter()
+    .enumerate()
+    {
+        let (file, arguments) = (format!("k{index}.cu"), format!("k{index}.cu --emit ir,ptx"));
+        project.write(&file, text).compile(&arguments);
+        project.write(&file, format!("\n{text}"));
+        assert!(project.compile(&arguments) == project.compile_cold(&arguments), "{text}");
     }
 }

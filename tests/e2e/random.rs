@@ -5,7 +5,7 @@ use std::fs;
 
 use kdump_tests::{Project, Route, files_in, kernel, on_both_routes};
 
-on_both_routes!(every_step_is_the_same_as_cold);
+on_both_routes!(bare: every_step_is_the_same_as_cold);
 
 /// `KDUMP_TEST_SEED` and `KDUMP_TEST_STEPS` take it elsewhere and further.
 fn every_step_is_the_same_as_cold(route: Route) {

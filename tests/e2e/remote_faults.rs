@@ -42,6 +42,16 @@ fn a_build_goes_on_with_one_warning() {
     package.kdump("push --force").succeeds();
     package.with("KDUMP_CACHE_DIR", package.outside("fresh")).kdump("pull").succeeds().says("Pulled 1 unit");
 
+    // An offer is not sent again once its units have been compiled again, but a newer one outdates it.
+    for name in sound.keys().filter(|name| name.starts_with("v1/blobs")) {
+        fs::write(server.objects().join(name), "junk").unwrap();
+    }
+    survives(&package, "is damaged");
+    package.kdump("push --force").succeeds();
+    package.with("KDUMP_CACHE_DIR", package.outside("healed")).kdump("pull").succeeds().says("Pulled 1 unit");
+
+    let portal = package.with("KDUMP_REMOTE", server.portal());
+    portal.kdump("push").exits(1).says("does not keep what is written");
     survives(&package.with("KDUMP_REMOTE_TOKEN", "hunter2"), "401 Unauthorized; check KDUMP_REMOTE_TOKEN");
     survives(&package.with("KDUMP_REMOTE", "http://me:hunter2@127.0.0.1/"), "no user, password or query");
     survives(&server.serve_until(100_000, Mishap::Hang, &package).with("KDUMP_REMOTE_TIMEOUT", "1s"), "timed out");

@@ -9,10 +9,11 @@ use std::time::Duration;
 use kdump_tests::{Crate, Project, Ran, Route, files_in, kernel, on_both_routes, tools, wait_until};
 
 on_both_routes!(
+    bare:
     eight_processes_compile_each_unit_once,
     a_kill_at_any_moment,
     ctrl_c_leaves_nothing_behind,
-    any_damaged_file_repairs_itself
+    any_damaged_file_repairs_itself,
 );
 
 fn project(route: Route) -> Project {
@@ -54,7 +55,10 @@ fn eight_processes_compile_each_unit_once(route: Route) {
         }
     });
     assert_eq!(project.take_compiles(), 2);
-    assert_eq!(project.kdump("stats --cache --json").json()["hits"], 14);
+    // One process may run a unit's opt and another its llc, which makes a miss for both.
+    let counts = project.kdump("stats --cache --json").json();
+    let [hits, misses] = ["hits", "misses"].map(|name| counts[name].as_u64().unwrap());
+    assert!(hits + misses == 16 && (2..=if route == Route::Nvcc { 2 } else { 4 }).contains(&misses), "{counts}");
 }
 
 fn a_kill_at_any_moment(route: Route) {

@@ -18,9 +18,13 @@ pub use servers::{Mishap, Protocol, Server};
 pub use story::Story;
 
 /// Makes a test for each CUDA route out of each function.
+///
+/// After `bare:`, clang goes without the toolkit, whose headers take it most of a second in every compile.
 #[macro_export]
 macro_rules! on_both_routes {
-    ($($name:ident),* $(,)?) => {$(
+    (bare: $($name:ident),* $(,)?) => { $crate::on_both_routes!(@Bare $($name)*); };
+    ($($name:ident),* $(,)?) => { $crate::on_both_routes!(@Clang $($name)*); };
+    (@$clang:ident $($name:ident)*) => {$(
         mod $name {
             #[test]
             fn nvcc() {
@@ -29,7 +33,7 @@ macro_rules! on_both_routes {
 
             #[test]
             fn clang() {
-                super::$name($crate::Route::Clang)
+                super::$name($crate::Route::$clang)
             }
         }
     )*};

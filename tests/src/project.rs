@@ -96,7 +96,10 @@ impl Project {
 
     /// Takes the wrappers away.
     pub fn with_plain_tools(mut self) -> Self {
-        self.set("KDUMP_CLANG", tools::llvm_tool("clang")).set("CUDA_HOME", tools::cuda());
+        self.set("KDUMP_CLANG", tools::llvm_tool("clang"));
+        if self.route != Route::Bare {
+            self.set("CUDA_HOME", tools::cuda());
+        }
         self
     }
 

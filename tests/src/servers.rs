@@ -98,6 +98,11 @@ impl Server {
         ]));
     }
 
+    /// A URL at which nginx answers every request with a page for signing in.
+    pub fn portal(&self) -> String {
+        format!("http://127.0.0.1:{}/portal", self.port)
+    }
+
     /// Where nginx keeps the remote's objects.
     pub fn objects(&self) -> PathBuf {
         self.folder.path().join("data/cache")
@@ -189,7 +194,7 @@ fn nginx_command(folder: &Path, port: u16, is_secure: bool) -> Command {
     let manual = fs::read_to_string(tools::repository().join("docs/sharing.md")).unwrap();
     let site = manual.split("```nginx\n").nth(1).unwrap().split("```").next().unwrap();
     let site = site.replace("/srv/kdump", "data").replace("READ-TOKEN", "reader").replace("WRITE-TOKEN", "writer");
-    let site = site.replace("server {", &format!("server {{ {listen}"));
+    let site = site.replace("server {", &format!("server {{ {listen} location /portal {{ return 200 'Sign in'; }}"));
     let scratch =
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};")).concat();
     let settings = format!(

@@ -60,7 +60,8 @@ pub fn built() -> &'static Path {
         let folder = program.ancestors().find(|folder| folder.join("deps").is_dir()).unwrap();
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["build", "--quiet", "--workspace", "--target-dir"]).arg(folder.parent().unwrap());
-        cargo.args((!cfg!(debug_assertions)).then_some("--release")).current_dir(repository());
+        // With all targets, the dependencies have the features that `cargo test` gave them, and are not compiled again.
+        cargo.arg(if cfg!(debug_assertions) { "--all-targets" } else { "--release" }).current_dir(repository());
         assert!(cargo.status().unwrap().success(), "cannot build cargo-kdump");
         folder.to_owned()
     })

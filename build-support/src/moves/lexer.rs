@@ -49,6 +49,9 @@ fn without_comments(text: &[u8]) -> Option<Vec<u8>> {
             }
             b'/' if text.get(at + 1) == Some(&b'*') => {
                 let length = find(&text[at + 2..], b"*/")? + 4;
+                // A backslash could join a star to a slash on the next line.
+                let is_open = |line: &[u8]| line.trim_ascii_end().ends_with(b"*\\");
+                (!text[at..at + length].split(|&byte| byte == b'\n').any(is_open)).then_some(())?;
                 code[at..at + length].fill(b' ');
                 length
             }
@@ -59,7 +62,7 @@ fn without_comments(text: &[u8]) -> Option<Vec<u8>> {
                 length
             }
             // In a number such as 1'000 it opens nothing.
-            b'\'' if at > 0 && text[at - 1].is_ascii_hexdigit() && !text[..at].ends_with(b"u8") => 1,
+            b'\'' if ends_in_number(&text[..at]) => 1,
             quote @ (b'"' | b'\'') => {
                 let mut length = 1;
                 while let Some(&byte) = text.get(at + length).filter(|&&byte| byte != quote && byte != b'\n') {
@@ -72,6 +75,11 @@ fn without_comments(text: &[u8]) -> Option<Vec<u8>> {
         at += length;
     }
     Some(code)
+}
+
+fn ends_in_number(text: &[u8]) -> bool {
+    let word = text.iter().rev().take_while(|byte| byte.is_ascii_alphanumeric() || b"_'".contains(byte));
+    word.last().is_some_and(u8::is_ascii_digit)
 }
 
 #[cfg(test)]
@@ -88,6 +96,9 @@ fn only_blanks_and_comments_may_come_and_go() {
         ("#define A \\\nb\n", "#define A \\\n\nb\n"),
         ("a;\n", "// x \\\na;\n"),
         ("# line 5\na;\n", "\n# line 5\na;\n"),
+        ("case'\"': \"//\"; a;\n", "case'\"': \"//\";  a;\n"),
+        ("1'000; \"'//\"; a;\n", "1'000; \"'//\";  a;\n"),
+        ("/* *\\\n/ a; /* */\n", "/* *\\\n/  a; /* */\n"),
         ("a;\rb;\n", "\na;\rb;\n"),
     ] {
         assert_eq!(moves(old, new), None, "{new}");

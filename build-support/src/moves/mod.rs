@@ -96,6 +96,7 @@ impl Moves {
                 Some(map) => {
                     let lines = (place()?.0..).zip(body.split(|&byte| byte == b'\n'));
                     for (number, line) in lines.filter(|(_, line)| !line.trim_ascii().is_empty()) {
+                        (!may_expand_macros(line)).then_some(())?;
                         parts.push((name, if is_old { map.get(number)? } else { number }, line));
                     }
                 }
@@ -105,15 +106,29 @@ impl Moves {
     }
 }
 
+/// The preprocessor leaves a pragma's macros to the compiler, and one of them may lead to `__LINE__`.
+fn may_expand_macros(line: &[u8]) -> bool {
+    let Some(pragma) = line.trim_ascii_start().strip_prefix(b"#pragma") else { return false };
+    let is_plain =
+        |word: &[u8]| word.iter().all(u8::is_ascii_digit) || [&b"unroll"[..], b"nounroll", b"once"].contains(&word);
+    find(pragma, b"diag").is_none() && !pragma.split(|byte| b" \t\r()".contains(byte)).all(is_plain)
+}
+
 /// Whether the compiler may tell code where it stands, with no sign of that in the preprocessed text.
 ///
 /// A function's full name can hold the place of a lambda. `assert` only passes it on, and so leaves it in the IR.
 fn reads_its_position(text: &[u8]) -> bool {
-    let mut naming = [&b"__PRETTY_FUNCTION__"[..], b"__FUNCSIG__"].into_iter().flat_map(|name| lines_with(text, name));
-    ["__builtin_LINE", "__builtin_source_location", "__builtin_FUNCSIG", "__builtin_dump_struct"]
-        .iter()
-        .any(|name| find(text, name.as_bytes()).is_some())
-        || naming.any(|line| {
-            find(line, b"__assert_fail").is_none() && find(line, b", __extension__ __PRETTY_FUNCTION__))").is_none()
-        })
+    const NAME: &str = "__PRETTY_FUNCTION__";
+    let is_outside_assert = |line: &[u8]| {
+        let line = String::from_utf8_lossy(line);
+        let is_last_argument = |before: &str| {
+            before.ends_with(", __extension__ ") || (before.ends_with(", ") && before.contains("__assert_fail"))
+        };
+        line.match_indices(NAME)
+            .any(|(at, _)| !is_last_argument(&line[..at]) || !line[at + NAME.len()..].starts_with(')'))
+    };
+    let telling =
+        ["__builtin_LINE", "__builtin_source_location", "__builtin_FUNCSIG", "__FUNCSIG__", "__builtin_dump_struct"];
+    telling.iter().any(|name| find(text, name.as_bytes()).is_some())
+        || lines_with(text, NAME.as_bytes()).any(is_outside_assert)
 }

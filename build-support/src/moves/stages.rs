@@ -17,6 +17,34 @@ fn number_at(text: &[u8], mut at: usize) -> Option<(u32, usize)> {
     (at > start).then_some((number, at))
 }
 
+/// Whether inline assembly in PTX has a `.loc`, whose line is the user's to choose.
+fn has_own_line_tables(mut ptx: &[u8]) -> bool {
+    while let Some(start) = find(ptx, b"// begin inline asm") {
+        let end = find(&ptx[start..], b"// end inline asm").map_or(ptx.len(), |length| start + length);
+        if find(&ptx[start..end], b"\t.loc\t").is_some() {
+            return true;
+        }
+        ptx = &ptx[end..];
+    }
+    false
+}
+
+/// clang names a lambda or a nameless type like `(lambda at FILE:LINE:COLUMN)`. Gives each file, and where its line
+/// stands in the text. `None` if one is in another form.
+fn places_in(text: &[u8]) -> Option<Vec<(&str, usize)>> {
+    let mut places = Vec::new();
+    let text = if find(text, b" at ").is_some() { std::str::from_utf8(text).ok()? } else { "" };
+    for (at, words) in text.match_indices(" at ") {
+        let kind = text[..at].rsplit('(').next()?;
+        if ["lambda", "unnamed", "anonymous"].iter().any(|start| kind.starts_with(start)) {
+            let start = at + words.len();
+            let file = text[start..].split(')').next()?.rsplitn(3, ':').nth(2)?;
+            places.push((file, start + file.len() + 1));
+        }
+    }
+    Some(places)
+}
+
 /// A copy of a text in the making, with some of its line numbers replaced.
 struct Copy<'a> {
     text: &'a [u8],
@@ -51,6 +79,7 @@ impl Moves {
     pub fn ptx(&self, text: &[u8]) -> Option<Vec<u8>> {
         // Some versions of nvcc put a line's number into such a name.
         find(text, b"__cuda_local_var_").is_none().then_some(())?;
+        (!has_own_line_tables(text)).then_some(())?;
         let mut maps = Vec::new();
         for line in lines_with(text, b"\t.file\t") {
             let (number, name) = ptx::file(std::str::from_utf8(line).ok()?)?;
@@ -76,12 +105,17 @@ impl Moves {
     }
 
     pub fn ir(&self, text: &[u8]) -> Option<Vec<u8>> {
-        // clang spells out where a lambda or a nameless type stands, if it has to name one.
-        let names_a_place = |line: &[u8]| {
-            find(line, b"c\"").is_some()
-                && ["(lambda ", "(unnamed ", "(anonymous "].iter().any(|kind| find(line, kind.as_bytes()).is_some())
-        };
-        lines_with(text, b" at ").all(|line| !names_a_place(line)).then_some(())?;
+        let annotations =
+            ["@llvm.global.annotations", "@llvm.var.annotation", "@llvm.ptr.annotation", "@llvm.annotation"];
+        annotations.iter().all(|name| find(text, name.as_bytes()).is_none()).then_some(())?;
+        // A place in a function's name is moved below. In a string, it would change the code.
+        for line in lines_with(text, b" at ")
+            .filter(|line| find(line, b"!DISubprogram(").is_none() || find(line, b"line: ").is_none())
+        {
+            for (file, at) in places_in(line)? {
+                number_at(line, at).filter(|&(old, _)| self.line(file, old) == Some(old))?;
+            }
+        }
 
         let start = find(text, b"\n!0 = ").map_or(text.len(), |gap| gap + 1);
         let nodes = &text[start..];
@@ -111,6 +145,9 @@ impl Moves {
             }
             // A name in quotes may hold anything, and comes before the file.
             let (file, own) = (after(b" file: !")?, number_at(line, 1)?.0);
+            for (name, at) in places_in(&line[..file])? {
+                copy.move_line(offset + at, self.of(name)?)?;
+            }
             for field in [&b", line: "[..], b", scopeLine: "] {
                 if let Some(gap) = find(&line[file..], field) {
                     copy.move_line(offset + file + gap + field.len(), (*scopes.get(own as usize)?)?)?;

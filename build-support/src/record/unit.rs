@@ -66,6 +66,12 @@ impl Unit {
         self.steps.iter().filter_map(|&key| Run::load(store, key)).collect()
     }
 
+    /// What tells it from other builds of its source whatever that holds: the arguments of its first two steps.
+    pub fn variant(&self, store: &Store) -> String {
+        let runs: Vec<_> = self.steps.iter().take(2).filter_map(|&key| Run::load(store, key)).collect();
+        key_of(runs.iter().flat_map(|run| run.facts_about(Subject::Arguments))).short()
+    }
+
     /// The position of the recipe by which a step was run on request. `None` for a step of the build.
     pub fn recipe_position(&self, run: &Run) -> Option<usize> {
         self.recipes.iter().position(|recipe| run.outputs.iter().any(|output| recipe.step.makes(&output.name)))

@@ -79,7 +79,8 @@ impl Joined {
         for (name, definition) in statements.iter().filter_map(|statement| Some((variable_name(statement)?, statement)))
         {
             let is_private = [".global", ".const", ".shared"].iter().any(|space| definition.starts_with(space));
-            let differs = self.variables.iter().any(|(known, other)| known == name && other != definition);
+            let differs =
+                self.variables.iter().any(|(known, other)| known == name && aligned(other).1 != aligned(definition).1);
             clashes.extend((is_private && differs).then(|| name.to_owned()));
         }
         if clashes.is_empty() {
@@ -95,9 +96,12 @@ impl Joined {
         self.heading = heading;
         for statement in statements {
             match variable_name(&statement) {
-                Some(name) if self.variables.iter().all(|(known, _)| known != name) => {
-                    self.variables.push((name.to_owned(), statement))
-                }
+                // The optimizer raises a variable's alignment where that suits the code that it sees.
+                Some(name) => match self.variables.iter_mut().find(|(known, _)| known == name) {
+                    Some((_, known)) if aligned(known).0 < aligned(&statement).0 => *known = statement,
+                    Some(_) => {}
+                    None => self.variables.push((name.to_owned(), statement)),
+                },
                 None if !self.prototypes.contains(&statement) => self.prototypes.push(statement),
                 _ => {}
             }
@@ -118,6 +122,16 @@ fn outside(part: &str, listing: &Listing<'_>) -> Option<(String, Vec<String>)> {
         .filter(|code| !code.is_empty());
     let code: String = lines.flat_map(|line| [line, "\n"]).collect();
     Some((text[..end].to_owned() + "\n", code.split_inclusive(";\n").map(str::to_owned).collect()))
+}
+
+/// A definition's alignment, and the text before and after that.
+fn aligned(definition: &str) -> (u32, [&str; 2]) {
+    let parts = || {
+        let (before, rest) = definition.split_once(".align ")?;
+        let (digits, after) = rest.split_once(' ')?;
+        Some((digits.parse().ok()?, [before, after]))
+    };
+    parts().unwrap_or((0, [definition, ""]))
 }
 
 /// `None` for a function's prototype.

@@ -34,6 +34,10 @@ impl<'a> Item<'a> {
         self.text.starts_with("define ") || self.text.starts_with("declare ")
     }
 
+    pub fn is_kernel(&self) -> bool {
+        self.text.starts_with("define ") && self.is(&["ptx_kernel"])
+    }
+
     pub fn is_variable(&self) -> bool {
         self.text.starts_with('@')
     }

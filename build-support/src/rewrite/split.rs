@@ -16,8 +16,11 @@ const FEWEST_GROUPS: usize = 4;
 
 /// Gives `PARTS` modules, and then the notes for joining them. If it cannot be split, the first is all of it.
 pub fn split(ir: &str) -> Vec<String> {
-    let (mut parts, notes) =
-        Module::read(ir).and_then(|module| parts_of(&module)).unwrap_or_else(|| (vec![ir.to_owned()], Record::new()));
+    // The join would take a line table in inline assembly for the compiler's.
+    let (mut parts, notes) = Module::read(ir)
+        .filter(|_| !ir.contains("\\09.loc\\09"))
+        .and_then(|module| parts_of(&module))
+        .unwrap_or_else(|| (vec![ir.to_owned()], Record::new()));
     parts.resize(PARTS, String::new());
     parts.push(notes.encode());
     parts
@@ -25,15 +28,14 @@ pub fn split(ir: &str) -> Vec<String> {
 
 fn parts_of(module: &Module<'_>) -> Option<(Vec<String>, Record)> {
     let items = || module.items.iter().enumerate();
-    let is_kernel = |item: &Item<'_>| item.text.starts_with("define ") && item.is(&["ptx_kernel"]);
-    let groups = (items().filter(|(_, item)| is_kernel(item)).count() / KERNELS_IN_A_GROUP).checked_ilog2()?;
+    let groups = (items().filter(|(_, item)| item.is_kernel()).count() / KERNELS_IN_A_GROUP).checked_ilog2()?;
     let groups = Some((1 << groups).min(PARTS - 1)).filter(|&groups| groups >= FEWEST_GROUPS)?;
 
     // The first part has what is kept though no kernel uses it. A kernel's group goes by its name alone.
     let mut roots = vec![Vec::new(); groups + 1];
     for (position, item) in items() {
         let is_definition = item.text.starts_with("define ") || item.is_variable();
-        if is_kernel(item) {
+        if item.is_kernel() {
             roots[1 + usize::from(Hash::of(item.name.1.as_bytes()).shard()) % groups].push(position);
         } else if is_definition
             && !item.is(&["internal", "private", "linkonce", "linkonce_odr", "available_externally", "external"])
@@ -42,7 +44,7 @@ fn parts_of(module: &Module<'_>) -> Option<(Vec<String>, Record)> {
         }
     }
     let members: Vec<_> = roots.into_iter().map(|roots| reached(module, roots)).collect();
-    keeps_its_meaning(module, &members).then_some(())?;
+    (keeps_its_meaning(module, &members) && !has_helper_with_private_memory(module, &members)).then_some(())?;
 
     let mut notes = Record::new();
     let variables = module.items.iter().filter(|item| item.is_variable());
@@ -82,14 +84,25 @@ fn keeps_its_meaning(module: &Module<'_>, members: &[BTreeSet<usize>]) -> bool {
             };
             match used.is_function() {
                 true => item.text[place.end..].starts_with('(') || item.name.0 == b'!',
-                false => {
-                    !(item.is_variable() && used.is_variable() && used.is_private()) || item.name.1.starts_with("llvm.")
-                }
+                false if !item.is_variable() || !used.is_variable() || item.name.1.starts_with("llvm.") => true,
+                // The joined variables keep their order, and PTX lets an initializer name only an earlier one.
+                false => !used.is_private() && module.positions.get(name) < Some(&position),
             }
         };
         let users = || members.iter().filter(|members| members.contains(&position)).count();
         (!is_private_state || users() <= 1) && item.mentions.iter().all(is_plain_use)
     })
+}
+
+/// Of a public function that several parts have, the join keeps one copy. That would not use the others' shared memory.
+fn has_helper_with_private_memory(module: &Module<'_>, members: &[BTreeSet<usize>]) -> bool {
+    let is_merged = |&position: &usize| {
+        let item = &module.items[position];
+        item.is_function() && !item.is_private() && members.iter().filter(|part| part.contains(&position)).count() > 1
+    };
+    let used = reached(module, (0..module.items.len()).filter(is_merged).collect());
+    let mut variables = used.into_iter().map(|position| &module.items[position]).filter(|item| item.is_variable());
+    variables.any(|variable| variable.is_private() && variable.is(&["addrspace(3)"]))
 }
 
 /// A name for a string, which clang numbers, that goes by its content.

@@ -39,18 +39,19 @@ pub struct Comparison {
     pub parts: Vec<Part>,
 }
 
-/// A unit that only one side has.
+/// The architectures of a unit that only one side has.
 #[derive(Serialize)]
 pub struct Lone {
     pub package: String,
     pub unit: String,
     id: String,
+    pub archs: Vec<String>,
     pub kernel_count: usize,
 }
 
 impl Lone {
-    pub fn of(Summary { package, name, id, kernel_count, .. }: &Summary) -> Self {
-        Self { package: package.clone(), unit: name.clone(), id: id.clone(), kernel_count: *kernel_count }
+    pub fn of(Summary { package, name, id, kernel_count, .. }: &Summary, archs: Vec<String>) -> Self {
+        Self { package: package.clone(), unit: name.clone(), id: id.clone(), archs, kernel_count: *kernel_count }
     }
 }
 

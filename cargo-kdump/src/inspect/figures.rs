@@ -95,6 +95,9 @@ pub struct Measured {
     pub unit_constant: Option<u64>,
     pub mix: BTreeMap<&'static str, u64>,
     pub opcodes: BTreeMap<String, u64>,
+    /// See [`Unit::variant`](kdump_build::internal::Unit::variant).
+    #[serde(skip)]
+    pub variant: String,
     /// The most instructions first.
     #[serde(skip)]
     pub lines: Vec<LineCost>,
@@ -211,6 +214,7 @@ impl Branch<'_> {
     ) -> Result<Vec<Measured>> {
         let text = self.text(stage)?;
         let (listing, summary) = (Listing::read(&text, stage), &self.entry.summary);
+        let variant = self.unit.variant(&self.inspector.store);
         let measure = |&kernel: &&str| {
             let lines = listing.as_ref().map(|listing| listing.kernel_lines(kernel)).filter(|lines| !lines.is_empty());
             let mut lines = lines
@@ -234,6 +238,7 @@ impl Branch<'_> {
                 unit_constant: None,
                 mix: BTreeMap::new(),
                 opcodes: BTreeMap::new(),
+                variant: variant.clone(),
                 lines: Vec::new(),
             };
             let spills = complete(&mut measured, kernel, &lines)?;

@@ -62,7 +62,8 @@ impl<'a> Inspector<'a> {
         scope: &Scope,
         work: impl Fn(&mut Branch<'a>, &[&str]) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let units: Vec<_> = choices.chunk_by(|a, b| a.entry.summary.id == b.entry.summary.id).collect();
+        let units = choices.chunk_by(|a, b| a.entry.summary.id == b.entry.summary.id);
+        let units: Vec<_> = units.filter(|choices| !choices[0].entry.summary.is_device_link()).collect();
         let do_unit = |choices: &&[Choice<'a>]| -> Result<Vec<R>> {
             let (entry, mut results) = (choices[0].entry, Vec::new());
             for arch in entry.summary.archs.iter().filter(|arch| scope.admits_branch(arch)) {

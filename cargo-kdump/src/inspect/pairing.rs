@@ -1,8 +1,9 @@
 //! Finding what each chosen unit is to be compared with.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, anyhow, bail};
+use kdump_cache::Store;
 
 use super::Inspector;
 use super::differences::{Differences, Lone};
@@ -22,34 +23,43 @@ pub struct Pairing<'a> {
 
 impl Pairing<'_> {
     fn chosen<'a>(&self, entries: &'a [Entry], context: &Context) -> Result<Vec<Choice<'a>>> {
-        let choices = self.scope.require(entries, self.selector, &context.folder)?;
+        let mut choices = self.scope.require(entries, self.selector, &context.folder)?;
         if let Some(failed) = choices.iter().find(|choice| self.needs_all && choice.entry.summary.failure.is_some()) {
             bail!("`{}` did not compile, and so cannot be compared", failed.entry.summary.name);
         }
+        choices.retain(|choice| !choice.entry.summary.is_device_link());
         Ok(without_failed(choices, context))
     }
 
-    /// Notes the units that only one side has.
-    pub fn baseline_pairs(&self, sides: [&Context; 2], differences: &mut Differences) -> Result<Vec<[Version; 2]>> {
+    /// Notes the units and architectures that only one side has.
+    pub fn baseline_pairs(
+        &self,
+        [then, now]: [&Context; 2],
+        differences: &mut Differences,
+    ) -> Result<Vec<[Version; 2]>> {
         let entries = |side: &Context| self.scope.entries(side, &side.store()?, self.selector);
-        let (olds, news, mut pairs) = (entries(sides[0])?, entries(sides[1])?, Vec::new());
-        // A folder that is no package goes by its name, which differs between checkouts.
-        let is_namesake = |Entry { summary: a, .. }: &Entry, Entry { summary: b, .. }: &Entry| {
-            a.name == b.name && (a.package == b.package || (a.version.is_empty() && b.version.is_empty()))
+        let (mut olds, news, mut pairs) = (entries(then)?, entries(now)?, Vec::new());
+        olds.retain(|old| !old.summary.is_device_link() && old.summary.failure.is_none());
+        let counterparts = counterparts(&olds, &news, [&then.store()?, &now.store()?])?;
+        let lone = |entry: &Entry, compared: &[&String]| {
+            let archs =
+                entry.summary.archs.iter().filter(|arch| self.scope.admits_branch(arch) && !compared.contains(arch));
+            Some(Lone::of(&entry.summary, archs.cloned().collect())).filter(|lone| !lone.archs.is_empty())
         };
-        for choices in self.chosen(&news, sides[1])?.chunk_by(|a, b| a.entry.summary.id == b.entry.summary.id) {
+        for choices in self.chosen(&news, now)?.chunk_by(|a, b| a.entry.summary.id == b.entry.summary.id) {
             let (new, kernels) = (choices[0].entry, kernels_of(choices));
-            let distance = |Entry { summary: old, .. }: &&Entry| {
-                (old.source != new.summary.source, old.compiler != new.summary.compiler, old.archs != new.summary.archs)
-            };
-            match olds.iter().filter(|old| is_namesake(old, new) && old.summary.failure.is_none()).min_by_key(distance)
-            {
-                Some(old) => pairs.extend(self.by_arch([old.clone(), new.clone()], [kernels.clone(), kernels])?),
-                None => differences.added.push(Lone::of(&new.summary)),
-            }
+            let old = counterparts.get(new.summary.id.as_str()).map(|&position| &olds[position]);
+            let found = old
+                .and_then(|old| self.by_arch([old.clone(), new.clone()], [kernels.clone(), kernels]).ok())
+                .unwrap_or_default();
+            let compared = |side: usize| found.iter().map(|pair| &pair[side].arch).collect::<Vec<_>>();
+            differences.removed.extend(old.and_then(|old| lone(old, &compared(0))));
+            differences.added.extend(lone(new, &compared(1)));
+            pairs.extend(found);
         }
-        let is_gone = |old: &&Entry| self.selector.is_none() && !news.iter().any(|new| is_namesake(old, new));
-        differences.removed = olds.iter().filter(is_gone).map(|old| Lone::of(&old.summary)).collect();
+        let is_gone =
+            |position: &usize| self.selector.is_none() && !counterparts.values().any(|taken| taken == position);
+        differences.removed.extend((0..olds.len()).filter(is_gone).filter_map(|position| lone(&olds[position], &[])));
         Ok(pairs)
     }
 
@@ -148,6 +158,31 @@ impl Pairing<'_> {
             .for_each(|cause| context.terminal.note(&cause.to_string()));
         Ok(pairs)
     }
+}
+
+/// By the id of a new unit, the position of the old one that is most like it. No old one serves twice.
+fn counterparts<'a>(olds: &[Entry], news: &'a [Entry], stores: [&Store; 2]) -> Result<HashMap<&'a str, usize>> {
+    let mut candidates = Vec::new();
+    for new in news {
+        for (position, old) in olds.iter().enumerate().filter(|(_, old)| old.summary.name == new.summary.name) {
+            let (a, b) = (&old.summary, &new.summary);
+            // A folder that is no package goes by its name, which differs between checkouts.
+            if a.package == b.package || (a.version.is_empty() && b.version.is_empty()) {
+                let is_alike = old.load(stores[0])?.variant(stores[0]) == new.load(stores[1])?.variant(stores[1]);
+                let distance =
+                    (a.id != b.id, a.source != b.source, a.compiler != b.compiler, !is_alike, a.archs != b.archs);
+                candidates.push((distance, b.id.as_str(), position));
+            }
+        }
+    }
+    candidates.sort();
+    let (mut found, mut taken) = (HashMap::new(), HashSet::new());
+    for (_, new, old) in candidates {
+        if !found.contains_key(new) && taken.insert(old) {
+            found.insert(new, old);
+        }
+    }
+    Ok(found)
 }
 
 /// `None` for all of a unit.

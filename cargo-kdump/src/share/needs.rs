@@ -11,8 +11,8 @@ use super::offer::{FOLDERS, Offered, index_name};
 use crate::select::is_toolchain;
 use crate::workspace::Workspace;
 
-/// How many builds of the very same sources are fetched. They differ in their options or their generated files.
-const MOST_VARIANTS: usize = 4;
+/// From how many pushes the builds of the very same sources are fetched. They differ in options or generated files.
+const MOST_PUSHES: usize = 4;
 
 /// What is known of a package that may have kernels.
 #[derive(Default)]
@@ -94,53 +94,58 @@ impl Needs {
         installed.is_ok_and(|installed| index_name(&format!("{compiler} {}", installed.version())) == name)
     }
 
-    /// `offered` has the newest first, each with its toolchain.
+    /// `offers` has the newest first, each with its toolchain.
     pub fn choose<'a>(
         &self,
         package: &Package,
-        offered: &[(&str, &'a Offered)],
+        offers: &[(&str, &'a [Offered])],
         environment: &Environment,
     ) -> Vec<&'a Offered> {
         let chosen_compiler =
             environment.text("KDUMP_COMPILER").filter(|name| self.toolchain.is_none() && name != "cc");
-        let archs = environment.text("KDUMP_ARCH").or(environment.text("CUDA_COMPUTE_CAP")).unwrap_or_default();
-        let archs: Vec<_> =
-            words_of(&archs).filter_map(|word| Arch::parse(word).ok()).map(|arch| arch.to_string()).collect();
-        let mut sources: BTreeMap<_, Vec<&Offered>> = BTreeMap::new();
-        let mut seen = HashSet::new();
-        for &(toolchain, unit) in offered.iter().filter(|(_, unit)| seen.insert(unit.id)) {
+        let (mut sources, mut seen) = (BTreeMap::<_, Vec<Aged<'a>>>::new(), HashSet::new());
+        for (age, &(toolchain, units)) in offers.iter().enumerate() {
             let is_by_another =
                 chosen_compiler.as_ref().is_some_and(|name| !toolchain.starts_with(&name.to_lowercase()));
-            if !(is_by_another && unit.source.ends_with(".cu")) {
-                sources.entry((&unit.name, &unit.source, toolchain)).or_default().push(unit);
+            for unit in
+                units.iter().filter(|unit| !(is_by_another && unit.source.ends_with(".cu")) && seen.insert(unit.id))
+            {
+                sources.entry((&unit.name, &unit.source, toolchain)).or_default().push((age, unit));
             }
         }
 
+        let archs = environment.text("KDUMP_ARCH").or(environment.text("CUDA_COMPUTE_CAP")).unwrap_or_default();
+        let archs: Vec<_> =
+            words_of(&archs).filter_map(|word| Arch::parse(word).ok()).map(|arch| arch.to_string()).collect();
+        let has_arch = |(_, unit): &Aged<'_>| unit.archs.iter().any(|arch| archs.contains(arch));
         let (mut hashes, mut chosen) = (HashMap::new(), Vec::new());
         for mut versions in sources.into_values() {
-            let has_arch = |unit: &&Offered| unit.archs.iter().any(|arch| archs.contains(arch));
             if versions.iter().any(has_arch) {
                 versions.retain(has_arch);
             }
-            let mut variants = HashMap::new();
-            let is_wanted = |unit: &&Offered| {
-                package.has_sources_of(unit, &mut hashes)
-                    && *variants.entry(unit.archs.clone()).and_modify(|count| *count += 1).or_insert(1) <= MOST_VARIANTS
-            };
-            let exact: Vec<_> = versions.iter().copied().filter(is_wanted).collect();
-            // An edit may leave the code as it was, or only move its lines.
-            let is_here = |unit: &&Offered| {
-                !unit.sources.contains_key(&unit.source)
-                    || package.root.as_ref().is_none_or(|root| root.join(&unit.source).is_file())
-            };
-            chosen.extend(versions.first().copied().filter(|unit| exact.is_empty() && is_here(unit)));
-            chosen.extend(exact);
+            versions.sort_by_key(|(_, unit)| &unit.archs);
+            for alike in versions.chunk_by(|(_, a), (_, b)| a.archs == b.archs) {
+                let exact: Vec<_> =
+                    alike.iter().copied().filter(|(_, unit)| package.has_sources_of(unit, &mut hashes)).collect();
+                // An edit may leave the code as it was, or only move its lines.
+                let (candidates, pushes) = if exact.is_empty() { (alike, 1) } else { (&exact[..], MOST_PUSHES) };
+                let units = candidates.chunk_by(|a, b| a.0 == b.0).take(pushes).flatten().map(|&(_, unit)| unit);
+                chosen.extend(units.filter(|unit| package.may_have(unit)));
+            }
         }
         chosen
     }
 }
 
+/// A unit, after how many offers are newer than its own.
+type Aged<'a> = (usize, &'a Offered);
+
 impl Package {
+    fn may_have(&self, unit: &Offered) -> bool {
+        let is_own = unit.sources.contains_key(&unit.source);
+        self.root.as_ref().is_none_or(|root| !is_own || root.join(&unit.source).is_file())
+    }
+
     /// Where the package is not at hand, its version stands for its files.
     fn has_sources_of(&self, unit: &Offered, hashes: &mut HashMap<PathBuf, Option<Hash>>) -> bool {
         let Some(root) = &self.root else { return self.versions.contains(&unit.version) };

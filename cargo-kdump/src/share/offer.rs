@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use kdump_build::internal::{Unit, label};
 use kdump_cache::Hash;
 use serde::{Deserialize, Serialize};
@@ -91,7 +91,9 @@ impl<'a> Index<'a> {
     /// The newest first. The outer error is the connection's, and the inner the content's.
     pub fn recent(&self) -> Result<Result<Vec<Listed>>> {
         if !self.remote.can_list() {
-            return Ok(self.read_list()?.with_context(|| format!("{} is damaged, until the next push", self.list)));
+            return Ok(self
+                .read_list()?
+                .with_context(|| format!("{} is unreadable; check the URL, or push to replace it", self.list)));
         }
         let mut objects = self.remote.list(&self.folder)?;
         objects.sort_by_key(|object| std::cmp::Reverse(object.last_modified));
@@ -120,14 +122,14 @@ impl<'a> Index<'a> {
             let since = Instant::now();
             let known = self.read_list()?.unwrap_or_default();
             if if attempt == 0 { known.starts_with(offers) } else { offers.iter().all(|offer| known.contains(offer)) } {
-                break;
+                return Ok(());
             }
             let older = known.into_iter().filter(|listed| !offers.contains(listed));
             let mut text = Vec::new();
             write_json(&mut text, &List { offers: only_recent(offers.iter().cloned().chain(older)) })?;
             self.remote.put(&self.list, text)?;
             if self.remote.can_list() {
-                break;
+                return Ok(());
             }
             let own_share =
                 Duration::from_millis(offers.iter().map(|listed| u64::from(listed.offer.shard())).max().unwrap_or(0));
@@ -135,7 +137,7 @@ impl<'a> Index<'a> {
                 (since.elapsed() * 3).clamp(Duration::from_millis(250), Duration::from_secs(1)) + own_share,
             );
         }
-        Ok(())
+        bail!("it does not keep what is written to {}; check the URL", self.list)
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail};
 use kdump_build::internal::{Prober, locked, now};
 use kdump_cache::{Hash, Kind, Store};
 
-use super::offer::{Index, Offer, Offered};
+use super::offer::{Index, Listed, Offer, Offered};
 use super::parcel::receive;
 use super::transfer::{Fetched, Moved, Transfer, object_name};
 use super::{Needs, Parcel, Remote, read_json};
@@ -60,31 +60,26 @@ impl Pull<'_> {
         let packages = Vec::from_iter(&needs.packages);
         let indexes = self.transfer.each(&packages, |(name, _)| Index::of(self.transfer.remote, name).recent())?;
         let mut prober = Prober::new(&context.environment, &context.folder);
-        let (mut chosen, mut unwanted, mut index_fault) = (Vec::new(), BTreeSet::new(), None);
+        let (mut chosen, mut toolchains, mut index_fault) = (Vec::new(), BTreeSet::new(), None);
         for ((_, package), recent) in packages.into_iter().zip(indexes) {
             let recent = recent.inspect_err(|fault| index_fault = Some(format!("{fault:#}"))).unwrap_or_default();
-            let (wanted, others): (Vec<_>, _) =
-                recent.into_iter().partition(|listed| needs.wants_toolchain(&listed.toolchain, &mut prober));
-            unwanted.extend(others.into_iter().map(|listed| listed.toolchain));
-            let offers = self.transfer.each(&wanted, |listed| self.offer(listed.offer))?;
-            let offered = wanted
-                .iter()
-                .zip(&offers)
-                .flat_map(|(listed, units)| units.iter().map(|unit| (&*listed.toolchain, unit)));
-            chosen
-                .extend(needs.choose(package, &offered.collect::<Vec<_>>(), &context.environment).into_iter().cloned());
+            toolchains.extend(recent.iter().map(|listed| listed.toolchain.clone()));
+            let wanted: Vec<_> =
+                recent.into_iter().filter(|listed| needs.wants_toolchain(&listed.toolchain, &mut prober)).collect();
+            let offers = self.transfer.each(&wanted, |listed| self.offer(listed, &wanted))?;
+            let offers: Vec<_> =
+                wanted.iter().map(|listed| listed.toolchain.as_str()).zip(offers.iter().map(Vec::as_slice)).collect();
+            chosen.extend(needs.choose(package, &offers, &context.environment).into_iter().cloned());
         }
 
         let (present, lacking): (Vec<_>, Vec<_>) = chosen.iter().partition(|unit| self.is_whole(unit.id));
         let fetched =
             self.transfer.each(&lacking, |unit| self.unit(unit))?.into_iter().filter(|&is_new| is_new).count();
-        let advice = chosen.is_empty().then(|| match Vec::from_iter(unwanted).join(", ") {
+        let advice = chosen.is_empty().then(|| match Vec::from_iter(toolchains).join(", ") {
             others if others.is_empty() => {
                 "it has nothing for this workspace; `cargo kdump push` sends a build".to_owned()
             }
-            others => {
-                format!("its builds are by {others}, which this machine would not use; --toolchain fetches them anyway")
-            }
+            others => format!("none of its builds, which are by {others}, suits these sources and compilers"),
         });
         let faults = std::mem::take(&mut *locked(&self.faults));
         Ok(Pulled { moved: self.transfer.finish(fetched, present.len()), advice, faults, index_fault })
@@ -95,14 +90,14 @@ impl Pull<'_> {
         record.is_ok_and(|record| record.links().all(|link| self.store.entry(link).is_some()))
     }
 
-    fn offer(&self, blob: Hash) -> Result<Vec<Offered>> {
-        Ok(match self.transfer.fetch_record(blob)? {
-            // A rule that expires objects takes an offer before the index has forgotten it.
-            (Fetched::Missing, _) => Vec::new(),
-            (fetched, bytes) => {
-                self.read(blob, fetched, || read_json(&bytes)).map_or_else(Vec::new, |Offer { units }| units)
-            }
-        })
+    fn offer(&self, listed: &Listed, newest_first: &[Listed]) -> Result<Vec<Offered>> {
+        let (fetched, bytes) = self.transfer.fetch_record(listed.offer)?;
+        let is_newest = newest_first.iter().find(|other| other.toolchain == listed.toolchain) == Some(listed);
+        // Nobody could send an older one again, and a rule that expires objects takes it before the index forgets it.
+        if fetched == Fetched::Missing || (fetched == Fetched::Damaged && !is_newest) {
+            return Ok(Vec::new());
+        }
+        Ok(self.read(listed.offer, fetched, || read_json(&bytes)).map_or_else(Vec::new, |Offer { units }| units))
     }
 
     /// A unit is stored as soon as it is whole, so a pull that is cut short keeps what it got.

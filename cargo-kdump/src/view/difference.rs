@@ -21,7 +21,7 @@ impl Differences {
         all.flat_map(|(status, units)| {
             units.iter().map(move |lone| {
                 (
-                    format!("{} ({})", lone.unit, lone.package),
+                    format!("{} ({}, {})", lone.unit, lone.package, lone.archs.join("+")),
                     format!("{status}, with {}", count(lone.kernel_count, "kernel")),
                 )
             })
