@@ -62,6 +62,12 @@ pub fn built() -> &'static Path {
         cargo.args(["build", "--quiet", "--workspace", "--target-dir"]).arg(folder.parent().unwrap());
         // With all targets, the dependencies have the features that `cargo test` gave them, and are not compiled again.
         cargo.arg(if cfg!(debug_assertions) { "--all-targets" } else { "--release" }).current_dir(repository());
+        // ring watches the variables that describe this package, and would be compiled again.
+        for (name, _) in
+            std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+        {
+            cargo.env_remove(name);
+        }
         assert!(cargo.status().unwrap().success(), "cannot build cargo-kdump");
         folder.to_owned()
     })
