@@ -59,5 +59,5 @@ fn an_incremental_build_has_the_machine_code_of_the_whole() {
         let differing: Vec<_> = whole.symmetric_difference(&joined).map(|kernel| &kernel[0]).collect();
         assert!(differing.is_empty(), "{unit}: {differing:?}");
     }
-    project.kdump("show reduce --stage log").says("sm_80.part8.ll");
+    assert!(project.kdump("show reduce --stage log").stdout.matches("\n# generate ").count() > 8);
 }

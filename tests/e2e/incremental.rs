@@ -127,7 +127,14 @@ fn what_kernels_share_keeps_its_meaning() {
 #[test]
 fn small_files_stay_whole_and_nvcc_says_so() {
     let project = project(&kernel("a", "1"));
+    project.write(
+        "k/a.cu",
+        format!("__device__ inline int f(int x) {{\n  return x / 7;\n}}\n{}", kernel("a", "f(*out) + threadIdx.y")),
+    );
     assert!(project.compile(ARGUMENTS) == project.compile("k"));
+    project.write("k/a.cu", format!("// Words.\n\n{}", project.read("k/a.cu"))).take_runs();
+    let moved = project.compile(ARGUMENTS);
+    assert!(project.take_compiles() == 0 && moved == project.compile_cold("k"));
     Project::new(Route::Nvcc)
         .write("k/a.cu", kernel("a", "1"))
         .kdump("compile k --out o --incremental")

@@ -22,11 +22,21 @@ struct Joined {
 /// `notes` are those of the split.
 pub fn join(parts: &[&str], notes: &str) -> Option<String> {
     let notes = Record::decode(notes.as_bytes())?;
-    let Some(order) = notes.row("order") else { return parts.first().map(|&whole| whole.to_owned()) };
+    let lines_of = |index: usize| -> HashMap<_, _> {
+        let own = notes.rows("lines").filter(|row| row.len() > 1 && row[0] == index.to_string());
+        own.map(|row| (row[1].as_str(), &row[2..])).collect()
+    };
+    let Some(order) = notes.row("order") else {
+        let (whole, lines) = (*parts.first()?, lines_of(0));
+        return if lines.is_empty() {
+            Some(whole.to_owned())
+        } else {
+            with_true_lines(whole, &lines, |own, _| own.to_owned())
+        };
+    };
     let mut joined = Joined::default();
     for (index, part) in parts.iter().enumerate().filter(|(_, part)| !part.is_empty()) {
-        let own = notes.rows("lines").filter(|row| row.len() > 1 && row[0] == index.to_string());
-        let part = joined.with_true_lines(part, &own.map(|row| (row[1].as_str(), &row[2..])).collect())?;
+        let part = with_true_lines(part, &lines_of(index), |_, name| joined.number_of(name))?;
         joined.add(&part, index)?;
     }
     // The order of the variables decides their addresses, which are in the instructions.
@@ -42,31 +52,37 @@ pub fn join(parts: &[&str], notes: &str) -> Option<String> {
     Some(text)
 }
 
+/// Gives a part the lines that its ranks stand for. `number_of` gets each file's number and name, and gives its new number.
+fn with_true_lines(
+    part: &str,
+    lines: &HashMap<&str, &[String]>,
+    mut number_of: impl FnMut(&str, &str) -> String,
+) -> Option<String> {
+    let file = |(number, name): (_, String)| (number, (number_of(number, &name), lines.get(name.as_str())));
+    let files: HashMap<_, _> = part.lines().filter_map(ptx::file).map(file).collect();
+    let mut text = String::with_capacity(part.len());
+    for line in part.split_inclusive('\n') {
+        let Some(positions) = line.strip_prefix("\t.loc\t") else {
+            text += line;
+            continue;
+        };
+        text += "\t.loc\t";
+        let (own, calls) = positions.split_once("// inlined_at ").unwrap_or((positions, ""));
+        for (index, position) in [own].into_iter().chain(calls.split_inclusive(", ")).enumerate() {
+            let (file, rest) = position.split_once(' ')?;
+            let ((number, lines), (rank, rest)) = (files.get(file)?, rest.split_once(' ')?);
+            let line = if rank == "0" { rank } else { lines.as_ref()?.get(rank.parse::<usize>().ok()?)? };
+            text.extend([if index == 1 { "// inlined_at " } else { "" }, number, " ", line, " ", rest]);
+        }
+    }
+    Some(text)
+}
+
 impl Joined {
-    /// Gives a part the joined module's numbers for files, and the lines that its ranks stand for.
-    fn with_true_lines(&mut self, part: &str, lines: &HashMap<&str, &[String]>) -> Option<String> {
-        let mut files = HashMap::new();
-        for (number, name) in part.lines().filter_map(ptx::file) {
-            let known = self.files.iter().position(|known| *known == name).unwrap_or(self.files.len());
-            files.insert(number, ((known + 1).to_string(), lines.get(name.as_str())));
-            self.files.extend((known == self.files.len()).then_some(name));
-        }
-        let mut text = String::with_capacity(part.len());
-        for line in part.split_inclusive('\n') {
-            let Some(positions) = line.strip_prefix("\t.loc\t") else {
-                text += line;
-                continue;
-            };
-            text += "\t.loc\t";
-            let (own, calls) = positions.split_once("// inlined_at ").unwrap_or((positions, ""));
-            for (index, position) in [own].into_iter().chain(calls.split_inclusive(", ")).enumerate() {
-                let (file, rest) = position.split_once(' ')?;
-                let ((number, lines), (rank, rest)) = (files.get(file)?, rest.split_once(' ')?);
-                let line = if rank == "0" { rank } else { lines.as_ref()?.get(rank.parse::<usize>().ok()?)? };
-                text.extend([if index == 1 { "// inlined_at " } else { "" }, number, " ", line, " ", rest]);
-            }
-        }
-        Some(text)
+    fn number_of(&mut self, file: &str) -> String {
+        let known = self.files.iter().position(|known| known == file).unwrap_or(self.files.len());
+        self.files.extend((known == self.files.len()).then(|| file.to_owned()));
+        (known + 1).to_string()
     }
 
     fn add(&mut self, part: &str, index: usize) -> Option<()> {

@@ -16,11 +16,15 @@ const FEWEST_GROUPS: usize = 4;
 
 /// Gives `PARTS` modules, and then the notes for joining them. If it cannot be split, the first is all of it.
 pub fn split(ir: &str) -> Vec<String> {
+    let whole = || {
+        let mut notes = Record::new();
+        (vec![with_ranked_lines(ir, 0, &mut notes)], notes)
+    };
     // The join would take a line table in inline assembly for the compiler's.
-    let (mut parts, notes) = Module::read(ir)
-        .filter(|_| !ir.contains("\\09.loc\\09"))
-        .and_then(|module| parts_of(&module))
-        .unwrap_or_else(|| (vec![ir.to_owned()], Record::new()));
+    let (mut parts, notes) = match ir.contains("\\09.loc\\09") {
+        true => (vec![ir.to_owned()], Record::new()),
+        false => Module::read(ir).and_then(|module| parts_of(&module)).unwrap_or_else(whole),
+    };
     parts.resize(PARTS, String::new());
     parts.push(notes.encode());
     parts
@@ -43,7 +47,10 @@ fn parts_of(module: &Module<'_>) -> Option<(Vec<String>, Record)> {
             roots[0].push(position);
         }
     }
-    let members: Vec<_> = roots.into_iter().map(|roots| reached(module, roots)).collect();
+    let mut unused = std::mem::take(&mut roots[0]);
+    let mut members: Vec<_> = roots.into_iter().map(|roots| reached(module, roots)).collect();
+    unused.retain(|position| members.iter().all(|part| !part.contains(position)));
+    members[0] = reached(module, unused);
     (keeps_its_meaning(module, &members) && !has_helper_with_private_memory(module, &members)).then_some(())?;
 
     let mut notes = Record::new();
@@ -72,7 +79,9 @@ fn reached(module: &Module<'_>, mut pending: Vec<usize>) -> BTreeSet<usize> {
 /// variable through which kernels could talk, and for a function whose address they could pass on.
 fn keeps_its_meaning(module: &Module<'_>, members: &[BTreeSet<usize>]) -> bool {
     module.items.iter().enumerate().all(|(position, item)| {
-        let is_private_state = item.is_variable() && item.is_private() && !item.is(&["constant", "addrspace(3)"]);
+        // libdevice never writes its tables, but does not mark them all as constant.
+        let is_constant = item.is(&["constant"]) || item.name.1.starts_with("__cudart_");
+        let is_private_state = item.is_variable() && item.is_private() && !is_constant && !item.is(&["addrspace(3)"]);
         let is_plain_use = |(place, name): &(std::ops::Range<usize>, _)| {
             let Some(used) = module
                 .positions
