@@ -5,7 +5,9 @@ use kdump_cache::Hash;
 use crate::named::named_enum;
 
 /// Goes into every key. Change it when kdump itself would make other bytes from the same tool's output.
-const KEY_VERSION: &str = "kdump step 1";
+pub const KEY_VERSION: &str = "kdump step 2";
+/// That of the records which name none.
+pub const FIRST_KEY_VERSION: &str = "kdump step 1";
 
 named_enum! {
     /// What a fact is about.
@@ -62,6 +64,15 @@ impl Fact {
 }
 
 pub fn key_of<'a>(facts: impl IntoIterator<Item = &'a Fact>) -> Hash {
+    key_in(KEY_VERSION, facts)
+}
+
+/// A hash that is the same in every release, for what is compared with stored values.
+pub fn identity_of<'a>(facts: impl IntoIterator<Item = &'a Fact>) -> Hash {
+    key_in(FIRST_KEY_VERSION, facts)
+}
+
+pub fn key_in<'a>(version: &'a str, facts: impl IntoIterator<Item = &'a Fact>) -> Hash {
     let fields = facts.into_iter().flat_map(|fact| [fact.subject.name(), &fact.name, &fact.value]);
-    Hash::of_parts([KEY_VERSION].into_iter().chain(fields))
+    Hash::of_parts([version].into_iter().chain(fields))
 }

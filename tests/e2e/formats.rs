@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use kdump_build::internal::BuildRecord;
+use kdump_build::internal::{BuildRecord, Run, Unit};
 use kdump_cache::{Hash, Kind, Store};
-use kdump_tests::{Project, Route, files_in, tools};
+use kdump_tests::{Project, Route, files_in, kernel, tools};
 
 fn stored(name: &str) -> PathBuf {
     tools::repository().join("tests/formats/v1").join(name)
@@ -64,4 +64,27 @@ fn the_first_remote() {
     let project = project.with("KDUMP_REMOTE", format!("file://{}", project.outside("remote").display()));
     project.kdump("pull -p sample --toolchain clang").succeeds().says("2 units");
     project.kdump("show scale --all --source").succeeds().says("out[0] = twice(*out);");
+}
+
+#[test]
+fn steps_from_a_release_with_other_keys_are_shown_but_never_hit() {
+    let project = Project::new(Route::Bare);
+    project.write("a.cu", kernel("a", "1")).compile("a.cu");
+    let store = Store::at(&project.cache());
+    let id = store.entries(Kind::Unit).next().unwrap().link.hash;
+    let (mut unit, mut steps) = (Unit::load(&store, id).unwrap(), Vec::new());
+    for run in unit.runs(&store) {
+        let run = Run { key_version: "another".into(), ..run };
+        store.put_record(Kind::Step.link(run.key()), run.to_record()).unwrap();
+        steps.push(run.key());
+    }
+    unit.steps = steps;
+    store.put_record(Kind::Unit.link(id), unit.to_record()).unwrap();
+    project.kdump("export --out a.tar.zst").succeeds();
+
+    let other = project.on_another_machine();
+    other.kdump("import a.tar.zst").succeeds();
+    other.kdump("show a --all --stage log").says("-mcpu=sm_80");
+    other.compile("a.cu");
+    assert_eq!(other.take_compiles(), 1);
 }

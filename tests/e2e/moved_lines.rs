@@ -1,6 +1,6 @@
 //! An edit that only moves lines runs no compiler, and gives what a compiler would.
 
-use kdump_tests::{Project, Route, Story, kernel, on_both_routes};
+use kdump_tests::{Project, Route, Story, kernel, on_both_routes, tools};
 
 on_both_routes!(random_moves_are_the_same_as_cold, code_that_can_tell_where_it_stands_is_compiled);
 
@@ -124,4 +124,16 @@ fn clang_has_more_ways_to_tell() {
         project.write(&file, format!("\n{text}"));
         assert!(project.compile(&arguments) == project.compile_cold(&arguments), "{text}");
     }
+}
+
+/// LLVM repeats a `.loc` or not by whether a line in another file has the same number.
+#[test]
+fn lines_of_two_files_may_come_to_share_a_number() {
+    let project = Project::new(Route::Clang).with_plain_tools();
+    tools::copy(&tools::candle().join("src"), &project.root.join("src"));
+    let (arguments, header) = ("src/ternary.cu", project.read("src/cuda_utils.cuh"));
+    project.compile(arguments);
+    project.write("src/cuda_utils.cuh", format!("\n{header}"));
+    project.kdump(&format!("compile {arguments} --out o")).succeeds().says("with moved lines");
+    project.with("KDUMP_CACHE", "verify").compile(arguments);
 }

@@ -13,7 +13,7 @@ use super::perform::{Attempt, Job};
 use crate::environment::{Environment, Mode};
 use crate::error::{bail, error};
 use crate::event::Listener;
-use crate::record::{Recipe, Run, Subject, Unit, key_of};
+use crate::record::{Recipe, Run, Subject, Unit, identity_of};
 use crate::roots;
 use crate::route::{IR_NEEDS_CLANG, marking_steps, missing_tool};
 use crate::step::{Action, Output, Step};
@@ -203,7 +203,7 @@ impl Session<'_> {
             let Some((tool, program)) = program.and_then(|program| Some((prober.tool(&program).ok()?, program))) else {
                 continue;
             };
-            if recipe.tool.is_none_or(|wanted| wanted == key_of(&self.tool_facts(&tool))) {
+            if recipe.tool.is_none_or(|wanted| wanted == identity_of(&self.tool_facts(&tool))) {
                 let mut step = Step { tool, ..recipe.step.clone() };
                 step.command.program = unit.roots.portable(&program.to_string_lossy());
                 return Ok(step);

@@ -10,7 +10,9 @@ use super::deliver::Delivery;
 use super::{Session, locked};
 use crate::Result;
 use crate::event::Event;
-use crate::record::{self, Artifact, Fact, Listed, Making, Outcome, Recipe, Run, Stored, Subject, Unit, key_of};
+use crate::record::{
+    self, Artifact, Fact, Listed, Making, Outcome, Recipe, Run, Stored, Subject, Unit, identity_of, key_of,
+};
 use crate::request::Request;
 use crate::roots;
 use crate::route::{Plan, advise};
@@ -59,7 +61,7 @@ impl Session<'_> {
             format!("{branch}{tool} {}{advice}", run.failure.as_deref().unwrap_or_default())
         });
         let recipe = |step: &crate::step::Step| {
-            let tool = (!step.tool.files.is_empty()).then(|| key_of(&self.tool_facts(&step.tool)));
+            let tool = (!step.tool.files.is_empty()).then(|| identity_of(&self.tool_facts(&step.tool)));
             Recipe { step: step.clone(), tool }
         };
         let mut unit = Unit {

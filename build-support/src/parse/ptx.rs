@@ -84,6 +84,7 @@ pub fn file_directive(number: &str, name: &str) -> String {
 ///
 /// - `rename` makes the files' names portable.
 /// - LLVM's unused temporary labels go, because they change how ptxas schedules.
+/// - LLVM's repeats of the `.loc` in force go, because it writes them by comparing the line numbers of different files.
 /// - LLVM's comment after `.loc`, which spells out every inlined call and can triple the size, shrinks to the
 ///   calls in the user's files, the innermost first: `// inlined_at FILE LINE COLUMN, FILE LINE COLUMN`.
 pub fn tidy(ptx: &str, rename: impl Fn(&str) -> String) -> String {
@@ -110,9 +111,11 @@ pub fn tidy(ptx: &str, rename: impl Fn(&str) -> String) -> String {
         };
         Some(numbers.entry(name.clone()).or_insert_with(add).clone())
     };
-    let mut result = String::with_capacity(ptx.len());
+    let (mut result, mut in_force) = (String::with_capacity(ptx.len()), 0..0);
     for line in ptx.lines() {
-        if let Some((position, comment)) = operands(line, ".loc").and_then(|operands| operands.split_once('/')) {
+        let place = operands(line, ".loc");
+        if let Some((position, comment)) = place.and_then(|operands| operands.split_once('/')) {
+            let start = result.len();
             result += "\t.loc\t";
             result += position.trim_ascii_end();
             let mut lead = " // inlined_at ";
@@ -122,9 +125,18 @@ pub fn tidy(ptx: &str, rename: impl Fn(&str) -> String) -> String {
                 }
             }
             result.push('\n');
+            if result[start..] == result[in_force.clone()] {
+                result.truncate(start)
+            } else {
+                in_force = start..result.len()
+            }
         } else if let Some((number, name)) = file(line) {
             result += &file_directive(number, &rename(&name));
         } else if label(line).is_none_or(|number| used_labels.contains(number)) {
+            // A function ends, or inline assembly has a `.loc` of its own.
+            if line == "}" || place.is_some() {
+                in_force = 0..0;
+            }
             result += line;
             result.push('\n');
         }
@@ -194,6 +206,13 @@ end
         let tidied = tidy(PTX, |name| name.trim_start_matches("./").to_owned());
         let expected = "\t.loc\t2 66 27 // inlined_at 2 1 0, 1 163 35\n$L__tmp12:\n\t.loc\t1 3 0\n\t.file\t1 \"k \\0421\\042.cu\"\n";
         assert!(tidied.contains(expected) && tidied.ends_with("\t.file\t2 \"g.h\"\n"), "{tidied}");
+    }
+
+    #[test]
+    fn only_llvm_s_repeats_within_a_function_go() {
+        let (llvm, nvcc) = ("\t.loc\t1 3 0 // a.cu:3\n", "\t.loc\t1 3 0\n");
+        let tidied = tidy(&format!("{llvm}a:\n{llvm}}}\n{llvm}{nvcc}{nvcc}"), str::to_owned);
+        assert_eq!(tidied, format!("{nvcc}a:\n}}\n{nvcc}{nvcc}{nvcc}"));
     }
 
     #[test]

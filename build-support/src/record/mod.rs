@@ -15,7 +15,7 @@ pub use self::run::{Making, Run, Stored};
 pub use self::stamp::Stamp;
 pub(crate) use self::stamp::backdate;
 pub use self::unit::{Artifact, Recipe, Unit};
-pub use crate::fact::{Fact, Subject, key_of};
+pub use crate::fact::{Fact, Subject, identity_of, key_of};
 
 /// The index of the builds whose package is this folder, or whose output lies in this Cargo build folder.
 pub fn builds_in(folder: &Path) -> Hash {

@@ -2,7 +2,7 @@
 
 use kdump_cache::{Hash, Kind, Record, Store};
 
-use super::{Fact, Subject, key_of};
+use crate::fact::{FIRST_KEY_VERSION, Fact, KEY_VERSION, Subject, key_in};
 use crate::named::named_enum;
 use crate::step::{Action, Command, Step};
 use crate::tag::Tag;
@@ -39,6 +39,8 @@ named_enum! {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Run {
+    /// A run from another release keeps its own keys, and so is never taken for what this one would make.
+    pub key_version: String,
     pub making: Making,
     pub action: Action,
     pub arch: String,
@@ -66,6 +68,7 @@ impl Run {
     /// A run that has not begun.
     pub fn new(step: &Step, facts: Vec<Fact>) -> Self {
         Self {
+            key_version: KEY_VERSION.to_owned(),
             making: Making::Tool,
             action: step.action,
             arch: step.arch.clone(),
@@ -102,18 +105,18 @@ impl Run {
 
     /// The name of its record. A run that must not be reused gets one that no lookup asks for.
     pub fn key(&self) -> Hash {
-        let key = key_of(&self.facts);
+        let key = key_in(&self.key_version, &self.facts);
         if self.is_reusable() { key } else { self.with_result(key) }
     }
 
     /// The key of what was known before it ran. It names the index of a preprocessor's runs.
     pub fn command_key(&self) -> Hash {
-        key_of(self.facts.iter().filter(|fact| !fact.subject.is_discovered()))
+        key_in(&self.key_version, self.facts.iter().filter(|fact| !fact.subject.is_discovered()))
     }
 
     /// What stays the same for as long as it reads the same and writes the same.
     pub fn fingerprint(&self) -> Hash {
-        self.with_result(key_of(self.facts.iter().filter(|fact| !fact.subject.is_circumstantial())))
+        self.with_result(key_in(&self.key_version, self.facts.iter().filter(|fact| !fact.subject.is_circumstantial())))
     }
 
     fn with_result(&self, key: Hash) -> Hash {
@@ -135,6 +138,7 @@ impl Run {
         self.command.write(&mut record);
         self.facts.iter().for_each(|fact| record.push("fact", [fact.subject.name(), &fact.name, &fact.value]));
         self.outputs.iter().for_each(|output| record.push("output", output.fields()));
+        record.set("key-version", &self.key_version);
         record.set("making", self.making);
         record.set("messages", &self.messages);
         record.push("failure", &self.failure);
@@ -152,6 +156,7 @@ impl Run {
         let fact = |row: &[String]| Some(Fact::new(Subject::from_name(row.first()?)?, row.get(1)?, row.get(2)?));
         let [action, arch] = record.row("step")? else { return None };
         Some(Self {
+            key_version: record.get("key-version").unwrap_or(FIRST_KEY_VERSION).to_owned(),
             making: Making::from_name(record.get("making")?)?,
             action: Action::from_name(action)?,
             arch: arch.clone(),

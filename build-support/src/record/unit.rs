@@ -2,7 +2,7 @@
 
 use kdump_cache::{Hash, Kind, Record, Store};
 
-use super::{Run, Stored, Subject, hashes, key_of};
+use super::{Run, Stored, Subject, hashes, identity_of};
 use crate::Stage;
 use crate::request::Compiler;
 use crate::roots::Roots;
@@ -69,7 +69,7 @@ impl Unit {
     /// What tells it from other builds of its source whatever that holds: the arguments of its first two steps.
     pub fn variant(&self, store: &Store) -> String {
         let runs: Vec<_> = self.steps.iter().take(2).filter_map(|&key| Run::load(store, key)).collect();
-        key_of(runs.iter().flat_map(|run| run.facts_about(Subject::Arguments))).short()
+        identity_of(runs.iter().flat_map(|run| run.facts_about(Subject::Arguments))).short()
     }
 
     /// The position of the recipe by which a step was run on request. `None` for a step of the build.
@@ -184,7 +184,7 @@ impl Unit {
         left.cloned().or_else(|| {
             let is_it = |run: &Run| run.action == action && run.arch == arch && !run.is_imported;
             let run = self.runs(store?).into_iter().find(is_it)?;
-            let tool = Some(key_of(run.facts_about(Subject::Tool)));
+            let tool = Some(identity_of(run.facts_about(Subject::Tool)));
             let inputs = run.facts_about(Subject::Input).map(|fact| fact.name.clone()).collect();
             Some(Recipe { step: Step { inputs, ..Step::new(action, arch, run.command.clone()) }, tool })
         })
