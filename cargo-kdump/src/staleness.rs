@@ -133,8 +133,9 @@ pub fn examine(build: &BuildRecord, context: &Context, store: &Store) -> Vec<Fin
     };
 
     let judge = |listed: &Listed| {
-        let (now, stored) =
-            (today.units.iter().find(|built| built.unit.name == listed.name), Unit::load(store, listed.id));
+        let now = today.units.iter().find(|built| built.unit.name == listed.name);
+        // One that was purged and then fetched lacks the recipes for its later stages, until it is built again.
+        let stored = Unit::load(store, listed.id).filter(|unit| !unit.is_imported);
         match (listed.outcome, now, &stored) {
             (Outcome::Failed, ..) => finding(&listed.name, State::Failed, Some("it did not compile")),
             (_, None, Some(unit)) if unit.source.is_empty() => {

@@ -53,7 +53,10 @@ fn a_build_goes_on_with_one_warning() {
     let portal = package.with("KDUMP_REMOTE", server.portal());
     portal.kdump("push").exits(1).says("does not keep what is written");
     survives(&package.with("KDUMP_REMOTE_TOKEN", "hunter2"), "401 Unauthorized; check KDUMP_REMOTE_TOKEN");
-    survives(&package.with("KDUMP_REMOTE", "http://me:hunter2@127.0.0.1/"), "no user, password or query");
+    survives(
+        &package.with("KDUMP_REMOTE", server.portal().replace("//", "//me:hunter2@")),
+        "no user, password or query",
+    );
     survives(&server.serve_until(100_000, Mishap::Hang, &package).with("KDUMP_REMOTE_TIMEOUT", "1s"), "timed out");
     server
         .serve_until(100_000, Mishap::Stop, &package)
@@ -80,21 +83,24 @@ fn a_server_that_stops_in_a_push_has_named_nothing() {
 
 #[test]
 fn bad_settings_are_named() {
-    let project = Project::new(Route::Bare).with("AWS_ENDPOINT_URL", "http://127.0.0.1:1");
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let [http, ftp] = ["http", "ftp"].map(|scheme| format!("{scheme}://{address}"));
+    let project = Project::new(Route::Bare).with("AWS_ENDPOINT_URL", &http);
     let project = project.with("AWS_ACCESS_KEY_ID", "tester").with("AWS_SECRET_ACCESS_KEY", "secret");
     let missing = format!("file://{}", project.outside("not/mounted").display());
     project.kdump("pull").exits(1).says("set KDUMP_REMOTE");
     for (remote, name, value, cause) in [
         ("/plain/path", "A", "", "must be s3://"),
-        ("ftp://127.0.0.1/", "A", "", "not ftp:"),
+        (&ftp, "A", "", "not ftp:"),
         ("file://relative/folder", "A", "", "file:///FOLDER"),
         (&missing, "A", "", "no such folder"),
         ("s3:///prefix", "A", "", "no bucket"),
-        ("s3://team", "AWS_ENDPOINT_URL", "127.0.0.1:1", "AWS_ENDPOINT_URL must be a URL"),
+        ("s3://team", "AWS_ENDPOINT_URL", &address, "AWS_ENDPOINT_URL must be a URL"),
         ("s3://team", "AWS_SESSION_TOKEN", "a\nb", "AWS_SESSION_TOKEN holds"),
         ("s3://team", "AWS_REGION", "eu west", "must be a region"),
-        ("http://127.0.0.1:1", "KDUMP_REMOTE_TOKEN", "a\nb", "KDUMP_REMOTE_TOKEN holds"),
-        ("http://127.0.0.1:1", "KDUMP_REMOTE_TIMEOUT", "soon", "such as 30s"),
+        (&http, "KDUMP_REMOTE_TOKEN", "a\nb", "KDUMP_REMOTE_TOKEN holds"),
+        (&http, "KDUMP_REMOTE_TIMEOUT", "soon", "such as 30s"),
     ] {
         project.with("KDUMP_REMOTE", remote).with(name, value).kdump("pull").exits(1).says(cause);
     }

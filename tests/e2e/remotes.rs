@@ -87,6 +87,9 @@ fn a_build_pulls_first_and_pushes_only_if_it_may() {
     fork.take_runs();
     fork.kdump("build").succeeds().says("Pulled 2 units").says("2 from the cache").omits("warning");
     assert!(fork.take_compiles() == 0 && fork.run() == expected);
+    fork.kdump("clean --all").succeeds();
+    fork.kdump("build").succeeds().says("Pulled 2 units").says("2 from the cache");
+    fork.kdump("show a --stage opt-ir").succeeds();
     fork.write("k/a.cu", kernel("a", "7002"));
     fork.with("KDUMP_REMOTE_WRITE", "1").kdump("build").succeeds().says_once("warning").says("403 Forbidden");
     fork.kdump("diff a").succeeds().says("7001");
