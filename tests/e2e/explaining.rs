@@ -4,7 +4,7 @@ use std::fs;
 
 use kdump_tests::{Project, Route, files_in, kernel, on_both_routes};
 
-on_both_routes!(bare: why_names_the_old_and_the_new);
+on_both_routes!(why_names_the_old_and_the_new);
 
 fn why_names_the_old_and_the_new(route: Route) {
     let project = Project::new(route);

@@ -20,7 +20,6 @@ on_both_routes!(
     a_path_in_a_macro_is_never_shared,
     variables_with_unset_apart_from_empty,
     a_wrapper_that_changes_its_flags,
-    another_tool_behind_the_same_path,
     moved_lines,
     an_edit_during_a_compile,
     a_header_that_appears_during_a_compile,
@@ -30,7 +29,8 @@ on_both_routes!(
 on_both_routes!(
     headers_reached_by_macro_system_folder_or_force,
     a_header_that_shadows_the_toolkit_s,
-    another_libdevice
+    another_tool_behind_the_same_path,
+    another_libdevice,
 );
 
 /// A project whose one kernel, after this text, stores `VALUE`.

@@ -3,7 +3,7 @@
 use kdump_tests::samples::{IR, MLIR};
 use kdump_tests::{Project, Ran, Route, files_in, kernel, on_both_routes, tools};
 
-on_both_routes!(bare: threads_and_runs_share_one_compile);
+on_both_routes!(threads_and_runs_share_one_compile);
 
 fn generate(project: &Project, arguments: &[&str]) -> Ran {
     project.command(tools::built().join("generate")).args(arguments).output().unwrap().into()

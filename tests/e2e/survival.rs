@@ -8,13 +8,8 @@ use std::time::Duration;
 
 use kdump_tests::{Crate, Project, Ran, Route, files_in, kernel, on_both_routes, tools, wait_until};
 
-on_both_routes!(
-    bare:
-    eight_processes_compile_each_unit_once,
-    a_kill_at_any_moment,
-    ctrl_c_leaves_nothing_behind,
-    any_damaged_file_repairs_itself,
-);
+on_both_routes!(bare: eight_processes_compile_each_unit_once, ctrl_c_leaves_nothing_behind);
+on_both_routes!(a_kill_at_any_moment, any_damaged_file_repairs_itself);
 
 fn project(route: Route) -> Project {
     let project = Project::new(route);
