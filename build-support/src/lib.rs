@@ -12,6 +12,7 @@ mod event;
 mod fact;
 mod files;
 mod language;
+mod layout;
 mod listing;
 mod moves;
 mod named;
@@ -47,6 +48,7 @@ pub mod internal {
     pub use crate::event::{EVENT_FILE_VARIABLE, Event};
     pub use crate::files::{replace, write_if_changed};
     pub use crate::language::Language;
+    pub use crate::layout::{build_folders, profile_folder};
     pub use crate::listing::*;
     pub use crate::parse::{asm, ir, metadata, preprocessed, ptx, shell, size};
     pub use crate::record::*;

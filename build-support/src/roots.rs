@@ -8,8 +8,8 @@ use std::path::{Component, Path, PathBuf};
 
 use kdump_cache::Record;
 
-use crate::Result;
 use crate::error::utf8;
+use crate::{Result, layout};
 
 pub const CUDA: &str = "CUDA";
 pub const CLANG: &str = "CLANG";
@@ -118,7 +118,7 @@ impl Roots {
             return Ok(self.portable(text));
         }
         // Another crate's OUT_DIR may lie inside the package, under a name that changes with the profile.
-        let profile_folder = cargo_out_dir.and_then(|out_dir| out_dir.ancestors().nth(3));
+        let profile_folder = cargo_out_dir.and_then(layout::profile_folder);
         if profile_folder.is_none_or(|profile| !path.starts_with(profile)) {
             let packages = [Some(self.package.clone()), self.package.canonicalize().ok()];
             if let Some(inside) = packages.iter().flatten().find_map(|package| path.strip_prefix(package).ok()) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use kdump_build::internal::{
-    BuildRecord, Built, Caller, Listed, Outcome, Stamp, Subject, Unit, check, millis_since_epoch,
+    BuildRecord, Built, Caller, Listed, Outcome, Stamp, Subject, Unit, check, millis_since_epoch, profile_folder,
 };
 use kdump_cache::Store;
 use serde::Serialize;
@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::context::Context;
 use crate::explain::{Difference, counterpart, differences};
 use crate::select::{Scope, latest_entries};
-use crate::workspace::{Workspace, stamps_in};
+use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -37,7 +37,7 @@ pub struct Finding {
 /// Makes Cargo run the script of each build that would not deliver the same today, whichever profile it builds next.
 pub fn mark_stale(build_folder: &Path, workspace: &Workspace, context: &Context) {
     let (is_ours, store) = (workspace.owner(), context.store());
-    for stamp in stamps_in(build_folder).into_iter().filter(|stamp| !stamp.is_marked()) {
+    for stamp in Stamp::all_in(build_folder).into_iter().filter(|stamp| !stamp.is_marked()) {
         // Cargo would not run a script again only to repeat its trace.
         let is_tracing = context.environment.trace_setting().is_some();
         let is_fine = stamp.record().is_some_and(|build| {
@@ -80,9 +80,8 @@ pub fn survey(workspace: &Workspace, scope: &Scope, context: &Context, store: &S
     }
 
     // Other profiles are often behind, which matters only where Cargo will not notice.
-    let place = |build: &BuildRecord| {
-        (build.request.root.clone(), build.request.out_dir.ancestors().nth(3).map(Path::to_owned))
-    };
+    let place =
+        |build: &BuildRecord| (build.request.root.clone(), profile_folder(&build.request.out_dir).map(Path::to_owned));
     let mut runs: HashMap<_, _> = latest.iter().map(|build| (place(build), None)).collect();
     for build in
         workspace.builds(store).iter().filter(|build| build.request.caller == Caller::BuildScript && counts(build))

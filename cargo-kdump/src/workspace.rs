@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use cargo_metadata::{DependencyKind, MetadataCommand};
-use kdump_build::internal::{BuildRecord, Caller, Stamp, builds_in};
+use kdump_build::internal::{BuildRecord, Caller, Stamp, build_folders, builds_in};
 use kdump_cache::{Kind, Store};
 
 use crate::context::Context;
@@ -15,7 +15,8 @@ pub struct Member {
     pub version: String,
     pub root: PathBuf,
     pub metadata: serde_json::Value,
-    pub has_build_dependencies: bool,
+    /// By their packages' names.
+    pub build_dependencies: Vec<String>,
     /// Each by its name, with its folder if it is given by path.
     pub dependencies: Vec<(String, Option<PathBuf>)>,
 }
@@ -58,14 +59,13 @@ impl Workspace {
         })?;
         let member = |package: &cargo_metadata::Package| {
             let root = package.manifest_path.parent()?.as_std_path();
-            let has_build_dependencies =
-                package.dependencies.iter().any(|dependency| dependency.kind == DependencyKind::Build);
+            let for_build = package.dependencies.iter().filter(|dependency| dependency.kind == DependencyKind::Build);
             Some(Member {
                 name: package.name.to_string(),
                 version: package.version.to_string(),
                 root: real(root),
                 metadata: package.metadata.clone(),
-                has_build_dependencies,
+                build_dependencies: for_build.map(|dependency| dependency.name.clone()).collect(),
                 dependencies: package
                     .dependencies
                     .iter()
@@ -115,13 +115,14 @@ impl Workspace {
         };
         let mut builds: Vec<_> = self.roots().flat_map(indexed).collect();
         // Where its own packages were built with `--target-dir`, so were its dependencies.
-        let used = builds.iter().filter_map(|build| build.request.cargo_out_dir()?.ancestors().nth(4));
-        let build_folders: BTreeSet<PathBuf> = used.chain(self.build_folder.as_deref()).map(real).collect();
-        for folder in &build_folders {
+        let used = builds.iter().filter_map(|build| build_folders(build.request.cargo_out_dir()?).next());
+        let folders: BTreeSet<PathBuf> = used.chain(self.build_folder.as_deref()).map(real).collect();
+        for folder in &folders {
             // A build folder that was copied here holds the stamps of another place.
             let is_in_place = |build: &BuildRecord| real(&build.request.out_dir).starts_with(folder);
-            builds
-                .extend(stamps_in(folder).iter().filter_map(Stamp::record).filter(is_in_place).chain(indexed(folder)));
+            builds.extend(
+                Stamp::all_in(folder).iter().filter_map(Stamp::record).filter(is_in_place).chain(indexed(folder)),
+            );
         }
         builds.retain(self.owner());
         builds.sort_by_key(|build| (std::cmp::Reverse(build.started), build.id()));
@@ -133,7 +134,7 @@ impl Workspace {
     /// Whether a package has stopped making this build.
     pub fn has_dropped(&self, build: &BuildRecord) -> bool {
         let has_no_helper =
-            |member: &Member| member.root == real(&build.request.root) && !member.has_build_dependencies;
+            |member: &Member| member.root == real(&build.request.root) && member.build_dependencies.is_empty();
         build.request.caller == Caller::BuildScript && (build.is_retired() || self.members.iter().any(has_no_helper))
     }
 
@@ -155,17 +156,4 @@ impl Workspace {
 
 fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
-/// The stamps that build scripts left, of every profile and target.
-pub fn stamps_in(build_folder: &Path) -> Vec<Stamp> {
-    let children = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let with_children = |folder: PathBuf| children(folder.clone()).chain([folder]);
-    // A profile's folder may lie in a target's, and Cargo's newer layout has one more level for each package.
-    let profiles = children(build_folder.to_owned()).flat_map(with_children);
-    let runs = profiles.flat_map(|profile| children(profile.join("build"))).flat_map(with_children);
-    runs.flat_map(|run| children(run.join("out/kdump")))
-        .map(|folder| Stamp::within(&folder))
-        .filter(|stamp| stamp.path.is_file())
-        .collect()
 }

@@ -1,6 +1,6 @@
 //! `init`, and completions.
 
-use kdump_tests::{Crate, Project, Route, files_in, kernel};
+use kdump_tests::{Crate, Project, Route, files_in, kernel, tools};
 
 const MANIFEST: &str = "[package]\r\nname = \"demo\" # Mine.\r\nedition = \"2024\"\r\n[workspace]\r\n";
 
@@ -32,6 +32,40 @@ fn init_overwrites_nothing() {
     // With `build = false`, Cargo would pass over a new script.
     project.write("Cargo.toml", MANIFEST.replace("[workspace]", "build = false\n[workspace]")).remove("build.rs");
     project.kdump("init").succeeds().says("left as it is").omits("Created");
+}
+
+#[test]
+fn init_loses_nothing_on_a_full_disk_and_keeps_links_and_permissions() {
+    let project = Project::new(Route::Bare);
+    project.write("real.toml", MANIFEST).write("src/lib.rs", "").symlink("Cargo.toml", "real.toml");
+    project.shell("chmod 440 real.toml").succeeds();
+    project.kdump("init").exits(1).says("Permission denied");
+    project.shell("chmod 640 real.toml").succeeds();
+
+    let faulty = project.with("LD_PRELOAD", tools::built().join("libkdump_faults.so"));
+    let with_room = |writes: u32| {
+        faulty.with("KDUMP_CACHE_DIR", &project.root).with("FAULT", format!("full:{writes}")).kdump("init")
+    };
+    let before = files_in(&project.root);
+    with_room(0).exits(1).says("No space left");
+    assert!(files_in(&project.root) == before);
+    with_room(1).exits(1).says("No space left");
+    with_room(1).exits(1).says("Created kernels/saxpy.cu");
+    project.kdump("init").succeeds().says("Created build.rs");
+    assert!(project.read("real.toml").contains("kdump-build") && project.read("build.rs").contains("kdump_build"));
+    assert_eq!(project.shell("stat -c %a real.toml; readlink Cargo.toml").stdout, "640\nreal.toml\n");
+}
+
+#[test]
+fn init_finds_the_dependency_however_it_is_declared() {
+    let project = Project::new(Route::Bare);
+    project.write("src/lib.rs", "").write("build.rs", "use kdump_build as _;");
+    for table in [
+        "[target.'cfg(unix)'.build-dependencies]\nkdump-build = '0.1'",
+        "[build-dependencies]\nhelper = { package = 'kdump-build', version = '0.1' }",
+    ] {
+        project.write("Cargo.toml", format!("{MANIFEST}{table}")).kdump("init").succeeds().says("already");
+    }
 }
 
 #[test]

@@ -47,6 +47,29 @@ fn other_build_folders_count_where_cargo_would_miss_their_staleness() {
 }
 
 #[test]
+fn cargo_s_newer_layout_with_a_target_and_a_build_folder() {
+    let mut package = Crate::new(Route::Bare, SCRIPT, "A");
+    package.set("RUSTC_BOOTSTRAP", "1").set("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true");
+    package.set("CARGO_BUILD_TARGET", format!("{}-unknown-linux-gnu", std::env::consts::ARCH));
+    package.set("CARGO_BUILD_BUILD_DIR", "../elsewhere");
+    package.write("k/a.cu", kernel("a", "7001")).write("../dep/b.cu", kernel("b", "1"));
+    package.add_dependency("dep", "../dep", "", r#"build.file("b.cu").compile("kernels")"#);
+    package.run();
+    package.shell("ls ../elsewhere/*-linux-gnu/debug/build/demo/*/out/kernels.rs").succeeds();
+    assert_eq!(package.listed("", "name"), ["a", "b"]);
+
+    package.write_backdated("k/a.cu", &kernel("a", "7002"));
+    package.kdump("status").exits(1).says("a (demo): stale");
+    package.kdump("build").succeeds();
+    assert!(package.run().contains("7002"));
+
+    fs::remove_dir_all(package.cache().join("v1/builds")).unwrap();
+    package.set_script("../dep", "Ok(())");
+    package.run();
+    assert_eq!(package.listed("", "name"), ["a"]);
+}
+
+#[test]
 fn builds_that_failed_were_skipped_or_are_no_longer_made() {
     let package = built();
     package.with("KDUMP_ARCH", "banana").kdump("build").exits(1);

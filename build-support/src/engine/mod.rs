@@ -49,7 +49,7 @@ use crate::record::{self, BuildRecord, Making, Outcome, Stamp};
 use crate::request::{Caller, Key, Request, Source};
 use crate::route::{self, Plan};
 use crate::toolchain::Prober;
-use crate::{Result, Stage};
+use crate::{Result, Stage, layout};
 
 /// What a build did. Units that failed to compile are in it too.
 pub struct Report {
@@ -165,8 +165,7 @@ fn conclude(
         verifying: cache.mode == Mode::Verify,
         units: units.iter().map(|built| built.listed.clone()).collect(),
     };
-    // Cargo's build folder is four to six levels above OUT_DIR, depending on its layout and on `--target`.
-    let build_folders = request.cargo_out_dir().into_iter().flat_map(|out_dir| out_dir.ancestors().skip(4).take(3));
+    let build_folders = request.cargo_out_dir().into_iter().flat_map(layout::build_folders);
     let indexes: Vec<_> = build_folders.chain([request.root.as_path()]).map(record::builds_in).collect();
     if request.caller != Caller::Program {
         cache.put_record(Kind::Build.link(record.id()), record.to_record(), &indexes);

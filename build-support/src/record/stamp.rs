@@ -8,10 +8,10 @@ use std::time::{Duration, SystemTime};
 use kdump_cache::Record;
 
 use super::{BuildRecord, millis_since_epoch};
-use crate::Result;
 use crate::error::At;
 use crate::files::write_if_changed;
-use crate::request::Request;
+use crate::request::{DELIVERIES, Request};
+use crate::{Result, layout};
 
 const FILE: &str = "stamp";
 const MARK: &[u8] = b"stale\n";
@@ -23,6 +23,13 @@ pub struct Stamp {
 impl Stamp {
     pub fn of(request: &Request) -> Self {
         Self::within(&request.delivery_folder())
+    }
+
+    /// The stamps that build scripts left, of every profile and target.
+    pub fn all_in(build_folder: &Path) -> Vec<Self> {
+        let deliveries = layout::out_dirs(build_folder).filter_map(|out_dir| out_dir.join(DELIVERIES).read_dir().ok());
+        let stamps = deliveries.flatten().flatten().map(|folder| Self::within(&folder.path()));
+        stamps.filter(|stamp| stamp.path.is_file()).collect()
     }
 
     pub fn within(delivery_folder: &Path) -> Self {
@@ -53,9 +60,7 @@ impl BuildRecord {
     /// Whether its build script has run since without making this build, as Cargo's copy of its output shows.
     pub fn is_retired(&self) -> bool {
         let Some(out_dir) = self.request.cargo_out_dir() else { return false };
-        // Cargo's older layout has the first, and its newer the second.
-        let outputs = ["output", "run/stdout"].map(|name| out_dir.with_file_name(name));
-        let Some(output) = outputs.into_iter().find(|output| output.is_file()) else { return false };
+        let Some(output) = layout::script_output(out_dir) else { return false };
         let stamp = Stamp::of(&self.request).path;
         let stamp = stamp.strip_prefix(out_dir).unwrap_or(&stamp).to_string_lossy();
         output.metadata().and_then(|output| output.modified()).is_ok_and(|time| millis_since_epoch(time) > self.started)

@@ -21,6 +21,9 @@ pub use self::targets::Targets;
 use crate::Stage;
 use crate::named::named_enum;
 
+/// The folder in `OUT_DIR` that holds one for each build.
+pub const DELIVERIES: &str = "kdump";
+
 named_enum! {
     /// What a setting sets.
     pub enum Key {
@@ -126,8 +129,10 @@ impl Request {
     pub fn delivery_folder(&self) -> PathBuf {
         match self.caller {
             // A library and bindings may share a name.
-            Caller::BuildScript if self.wants_objects() => self.out_dir.join(format!("kdump/{}+lib", self.name)),
-            Caller::BuildScript => self.out_dir.join("kdump").join(&self.name),
+            Caller::BuildScript if self.wants_objects() => {
+                self.out_dir.join(DELIVERIES).join(format!("{}+lib", self.name))
+            }
+            Caller::BuildScript => self.out_dir.join(DELIVERIES).join(&self.name),
             Caller::Command | Caller::Program => self.out_dir.clone(),
         }
     }

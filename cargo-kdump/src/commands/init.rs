@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::Args;
+use kdump_build::internal::replace;
 use serde_json::json;
 
 use super::Verdict;
@@ -45,9 +46,8 @@ impl Init {
         let (manifest, mut written) = (package.root.join("Cargo.toml"), Vec::new());
         let text = fs::read_to_string(&manifest).with_context(|| format!("cannot read {}", manifest.display()))?;
         let table = parse(&text)?;
-        if !has_helper(&table) {
-            let text = with_dependency(&text, &self.source()?)?;
-            fs::write(&manifest, text).with_context(|| format!("cannot write {}", manifest.display()))?;
+        if !package.build_dependencies.iter().any(|name| name == HELPER) {
+            rewrite(&manifest, &with_dependency(&text, &self.source()?)?)?;
             terminal.status("Adding", &format!("{HELPER} to the build dependencies of {}", package.name));
             written.push("Cargo.toml");
         }
@@ -58,8 +58,9 @@ impl Init {
         let has_kernels = package.root.join("kernels").read_dir().is_ok_and(|mut files| files.next().is_some());
         let main = format!("fn main() -> kdump_build::Result<()> {{\n    {CALL}\n}}\n");
         let may_add_script = named_script.is_none_or(|value| value.as_bool() == Some(true));
+        // The script is the sign that all is done, so it comes last.
         for (is_wanted, name, text) in
-            [(may_add_script, "build.rs", &*main), (!has_kernels, "kernels/saxpy.cu", KERNEL)]
+            [(!has_kernels, "kernels/saxpy.cu", KERNEL), (may_add_script, "build.rs", &*main)]
         {
             if is_wanted && !is_set_up && create(&package.root.join(name), text)? {
                 terminal.status("Created", name);
@@ -129,10 +130,6 @@ fn parse(manifest: &str) -> Result<toml::Table> {
     Ok(manifest.trim_start_matches('\u{feff}').parse()?)
 }
 
-fn has_helper(manifest: &toml::Table) -> bool {
-    manifest.get("build-dependencies").is_some_and(|table| table.get(HELPER).is_some())
-}
-
 /// Only a line is added, so comments, order and line endings stay as they are.
 fn with_dependency(manifest: &str, source: &str) -> Result<String> {
     let (line, ending) = (format!("{HELPER} = {source}"), if manifest.contains("\r\n") { "\r\n" } else { "\n" });
@@ -143,10 +140,20 @@ fn with_dependency(manifest: &str, source: &str) -> Result<String> {
         None => lines.extend([ending, TABLE, ending, &line, ending]),
     }
     let text = lines.concat();
-    if !parse(&text).is_ok_and(|table| has_helper(&table)) {
+    if !parse(&text).is_ok_and(|all| all.get("build-dependencies").is_some_and(|table| table.get(HELPER).is_some())) {
         bail!("kdump cannot extend this Cargo.toml; add `{line}` to its {TABLE}, and run this again");
     }
     Ok(text)
+}
+
+/// In one step, so that a full disk loses nothing. The file keeps its permissions, and a link to it stays one.
+fn rewrite(path: &Path, text: &str) -> Result<()> {
+    let old = File::options().append(true).open(path).with_context(|| format!("cannot write {}", path.display()))?;
+    let permissions = old.metadata()?.permissions();
+    Ok(replace(&path.canonicalize()?, |file| {
+        file.set_permissions(permissions)?;
+        file.write_all(text.as_bytes())
+    })?)
 }
 
 /// Says whether the file was new.
@@ -154,10 +161,7 @@ fn create(path: &Path, text: &str) -> Result<bool> {
     if path.symlink_metadata().is_ok() {
         return Ok(false);
     }
-    let created = fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| File::create_new(path));
-    created
-        .and_then(|mut file| file.write_all(text.as_bytes()))
-        .with_context(|| format!("cannot create {}", path.display()))?;
+    replace(path, |file| file.write_all(text.as_bytes()))?;
     Ok(true)
 }
 

@@ -59,7 +59,7 @@ impl Needs {
         }
         let here = &workspace.current_folder;
         for member in &workspace.members {
-            if member.has_build_dependencies || member.root == *here || packages.contains_key(&member.name) {
+            if !member.build_dependencies.is_empty() || member.root == *here || packages.contains_key(&member.name) {
                 packages.entry(member.name.clone()).or_default().root = Some(member.root.clone());
             }
         }
