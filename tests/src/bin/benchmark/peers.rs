@@ -10,6 +10,7 @@ const UNITS: &str = "quantized binary reduce unary conv indexing cast ternary so
 const FLAGS: &str = "-O3 -std=c++17 --expt-relaxed-constexpr";
 pub const CUDAFORGE: &str = "cudaforge = \"=0.1.6\"";
 const HIT_RUNS: usize = 21;
+const EDIT_RUNS: usize = 5;
 
 /// One way to build: a command, the folder that it fills, and its cache.
 pub struct Way {
@@ -28,12 +29,12 @@ impl Way {
         measure(command)
     }
 
-    fn after_comment(&self, file: &str, runs: usize) -> f64 {
+    fn after_comment(&self, file: &str) -> f64 {
         let edit = |_| {
             self.project.write(file, format!("// One more line.\n{}", self.project.read(file)));
             self.run().seconds
         };
-        median((0..runs).map(edit).collect())
+        median((0..EDIT_RUNS).map(edit).collect())
     }
 }
 
@@ -126,10 +127,21 @@ fn megabytes(folder: &Path) -> f64 {
     files.map(|file| file.metadata().unwrap().len()).sum::<u64>() as f64 / 1e6
 }
 
-/// The arguments are the route, and how often each slow case is run.
+/// One cold build each. Every round starts with another way, so that a machine whose speed drifts favours none.
+fn cold_round(ways: &[Way], round: usize) -> Vec<Cost> {
+    let cold = |way: &Way| {
+        let _ = std::fs::remove_dir_all(way.project.cache());
+        way.run()
+    };
+    let mut costs: Vec<_> = ways.iter().cycle().skip(round).take(ways.len()).map(cold).collect();
+    costs.rotate_right(round % ways.len());
+    costs
+}
+
+/// The arguments are the route, and the number of rounds of cold builds.
 pub fn run(arguments: &[String]) {
     let route = if arguments.first().is_some_and(|route| route == "clang") { Route::Clang } else { Route::Nvcc };
-    let runs = arguments.get(1).map_or(3, |runs| runs.parse().expect("a number of runs"));
+    let rounds = arguments.get(1).map_or(9, |rounds| rounds.parse().expect("a number of rounds"));
     let mut ways = vec![by_compiler("compiler alone", route, "")];
     let program = |name| tools::repository().join(".tools/peers/bin").join(name).display().to_string();
     let peer = |name| by_compiler(name, route, &program(name));
@@ -140,25 +152,24 @@ pub fn run(arguments: &[String]) {
     ways.extend([by_command(route), by_build_script(route)]);
 
     println!(
-        "{:22}{:>16}{:>12}{:>16}{:>14}{:>10}{:>10}",
-        "", "cold", "all hits", "cuda_utils.cuh", "quantized.cu", "cache", "memory"
+        "{:22}{:>28}{:>12}{:>16}{:>14}{:>10}{:>10}",
+        "", "cold (ratio; its range)", "all hits", "cuda_utils.cuh", "quantized.cu", "cache", "memory"
     );
-    // The ways take turns, so that a machine whose speed drifts favours none.
-    let cold = |way: &Way| {
-        let _ = std::fs::remove_dir_all(way.project.cache());
-        way.run()
-    };
-    let rounds: Vec<Vec<_>> = (0..runs).map(|_| ways.iter().map(cold).collect()).collect();
-    let mut alone = None;
+    let rounds: Vec<_> = (0..rounds).map(|round| cold_round(&ways, round)).collect();
     for (position, way) in ways.iter().enumerate() {
         let cold = median(rounds.iter().map(|costs| costs[position].seconds).collect());
-        print!("{:22}{cold:7.1} s ({:.2})", way.name, cold / *alone.get_or_insert(cold));
+        let mut ratios: Vec<_> = rounds.iter().map(|costs| costs[position].seconds / costs[0].seconds).collect();
+        ratios.sort_by(f64::total_cmp);
+        let (least, most) = (ratios[0], ratios[ratios.len() - 1]);
+        print!("{:22}{cold:7.1} s ({:.2}; {least:.2}..{most:.2})", way.name, median(ratios));
         if way.project.cache().exists() {
             let (disk, hits) = (
                 megabytes(&way.project.cache()),
-                median((0..if way.name == "sccache" { runs } else { HIT_RUNS }).map(|_| way.run().seconds).collect()),
+                median(
+                    (0..if way.name == "sccache" { EDIT_RUNS } else { HIT_RUNS }).map(|_| way.run().seconds).collect(),
+                ),
             );
-            let [header, source] = ["src/cuda_utils.cuh", "src/quantized.cu"].map(|file| way.after_comment(file, runs));
+            let [header, source] = ["src/cuda_utils.cuh", "src/quantized.cu"].map(|file| way.after_comment(file));
             print!("{:9.1} ms{header:14.2} s{source:12.2} s{disk:7.1} MB", hits * 1e3);
         }
         println!("{:7.0} MB", rounds[0][position].own_megabytes);
