@@ -10,7 +10,7 @@ need_kdump
 
 KDUMP_CACHE_DIR=$(mktemp -d)
 trap 'rm -rf "$KDUMP_CACHE_DIR"' EXIT
-export KDUMP_CACHE_DIR KDUMP_COMPILER=clang CUDA_HOME=none CARGO_TARGET_DIR=$PWD/target/demo
+export KDUMP_CACHE_DIR KDUMP_COMPILER=clang CUDA_HOME=none CARGO_TARGET_DIR=$PWD/target/examples
 unset NVCC KDUMP_CACHE
 
 show() {

@@ -10,7 +10,7 @@ cargo fetch --locked
 repository=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch" "${CARGO_HOME:-$HOME/.cargo}"/git/{db,checkouts}/kdump-install-check-*' EXIT
-export KDUMP_CACHE_DIR=$scratch/cache KDUMP_COMPILER=clang CUDA_HOME=none
+export KDUMP_CACHE_DIR=$scratch/cache KDUMP_COMPILER=clang CUDA_HOME=none CARGO_INCREMENTAL=0
 unset NVCC KDUMP_CACHE KDUMP_REMOTE CARGO_TARGET_DIR
 # A build that wanted LLVM's development package would be sent here for it, and fail.
 mkdir -p "$scratch/no-llvm/bin"
@@ -22,7 +22,8 @@ step() { printf '\n== %s\n' "$*"; }
 # Unoptimized, and with the dependencies that the tests compile anyway.
 install() {
   cargo install --quiet --locked --debug --root "$scratch/$1" --target-dir "$repository/target" "${@:2}" \
-    --config 'profile.dev.debug="line-tables-only"' --config profile.dev.package.blake3.opt-level=2 \
+    --config 'profile.dev.debug="line-tables-only"' --config 'profile.dev.package."*".debug=false' \
+    --config profile.dev.package.blake3.opt-level=2 \
     --config profile.dev.package.kdump-build.opt-level=0 --config profile.dev.package.kdump-cache.opt-level=0
 }
 

@@ -5,10 +5,8 @@ use kdump_tests::{Crate, Project, Route, tools};
 #[test]
 fn the_examples_run() {
     for route in [Route::Nvcc, Route::Clang] {
-        let mut project = Project::new(route).with_plain_tools();
-        project.root = tools::repository().join("examples");
-        project.set("CARGO_TARGET_DIR", tools::built().join("examples-target")).unset("CUDA_COMPUTE_CAP");
-        let examples = Crate(project);
+        let mut examples = examples(route);
+        examples.unset("CUDA_COMPUTE_CAP");
         examples.cargo("run --locked -p ptx-example").succeeds().omits("warning").says("matmul").says("blur");
         examples.cargo("run --locked -p static-library-example").succeeds().omits("warning").says("GPU");
         assert_eq!(examples.listed("", "name"), ["matmul", "reduce", "saxpy", "stencil", "histogram"]);
@@ -17,17 +15,17 @@ fn the_examples_run() {
     the_fusion_example_compiles_at_run_time();
 }
 
-fn examples() -> Crate {
-    let mut project = Project::new(Route::Clang).with_plain_tools();
+/// The examples share a build folder, and so take turns.
+fn examples(route: Route) -> Crate {
+    let mut project = Project::new(route).with_plain_tools();
     project.root = tools::repository().join("examples");
-    project.set("CARGO_TARGET_DIR", tools::built().join("examples-target")).unset("KDUMP_COMPILER");
+    project.set("CARGO_TARGET_DIR", tools::built().with_file_name("examples"));
     Crate(project)
 }
 
-/// The examples share a build folder, and so take turns.
 fn the_host_example_checks_its_results() {
     for compiler in ["cc", "clang"] {
-        let examples = Crate(examples().with("KDUMP_COMPILER", compiler));
+        let examples = Crate(examples(Route::Clang).with("KDUMP_COMPILER", compiler));
         examples.cargo("run --locked -p host-example").succeeds().omits("warning").says("clamp_all: 1003 results");
         examples.kdump("show reciprocal").says("is inlined into the kernel normalize").says("divs");
         examples.kdump("show dot --stage analysis").says("Block RThroughput");
@@ -35,7 +33,8 @@ fn the_host_example_checks_its_results() {
 }
 
 fn the_fusion_example_compiles_at_run_time() {
-    let examples = examples();
+    let mut examples = examples(Route::Clang);
+    examples.unset("KDUMP_COMPILER");
     for features in ["", " --features llvm22"] {
         let run =
             |numbers: &str| examples.cargo(&format!("run --quiet --locked -p fusion-example{features} -- {numbers}"));
