@@ -7,7 +7,7 @@ source scripts/tools.sh
 need_clang
 need_cuda
 need_candle
-if [[ ${1-} == peers && ! -d $TOOLS/peers ]]; then
+if [[ ${1-} =~ ^(peers|stand-in)$ && ! -d $TOOLS/peers ]]; then
   echo "Installing ccache and sccache from conda-forge into $TOOLS/peers"
   micromamba create --yes --quiet --prefix "$TOOLS/peers" --channel conda-forge ccache=4.14 sccache >/dev/null
 fi

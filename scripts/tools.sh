@@ -4,6 +4,7 @@
 LLVM=22
 TOOLS=$PWD/.tools
 CUDA_VERSION=13.2
+# shellcheck disable=SC2034 # The scripts that source this use it.
 CUDA=$TOOLS/cuda-$CUDA_VERSION/nvidia/cu13
 CANDLE=$TOOLS/candle-kernels-0.11.1
 
@@ -30,16 +31,104 @@ need_clang() {
 }
 
 need_cuda() {
-  [[ -d $CUDA ]] && return
+  need_cuda_wheels "$CUDA_VERSION"
+}
+
+# Takes a release of CUDA 13 such as 13.2, or `newest`.
+need_cuda_wheels() {
+  local folder=$TOOLS/cuda-$1 pin="==$1.*" wheels=('nvidia-curand==10.4.*') name
+  [[ -d $folder ]] && return
+  [[ $1 != newest ]] || pin=
   python3 -m pip --version >/dev/null 2>&1 || need_programs pip3 python3-pip
-  local folder=$TOOLS/cuda-$CUDA_VERSION wheels=('nvidia-curand==10.4.*') name
   for name in cuda-nvcc nvvm cuda-crt cuda-runtime cuda-cccl cuda-nvdisasm cuda-cuobjdump; do
-    wheels+=("nvidia-$name==$CUDA_VERSION.*")
+    wheels+=("nvidia-$name$pin")
   done
-  echo "Installing NVIDIA's CUDA $CUDA_VERSION wheels (about 550 MB) into $folder"
-  rm -rf "$folder" "$folder.partial"
+  echo "Installing NVIDIA's CUDA wheels ($1, about 550 MB) into $folder"
+  rm -rf "$folder.partial"
   python3 -m pip install --quiet --target "$folder.partial" "${wheels[@]}"
   mv "$folder.partial" "$folder"
+}
+
+# Takes a folder and packages, and installs those without their dependencies.
+from_conda_forge() {
+  if ! command -v micromamba >/dev/null; then
+    echo "Install micromamba, then run this again. It fetches these from conda-forge: ${*:2}" >&2
+    return 1
+  fi
+  rm -rf "$1"
+  local said
+  said=$(micromamba create --yes --prefix "$1" --channel conda-forge --no-deps "${@:2}" 2>&1) && return
+  echo "$said" >&2
+  return 1
+}
+
+# Takes a release of CUDA 12 such as 12.4.
+need_conda_cuda() {
+  local folder=$TOOLS/cuda-$1 names=(nvcc-tools nvcc-impl {nvcc-dev,cudart,cudart-dev,cudart-static,cccl}_linux-64)
+  [[ -e $folder/.installed ]] && return
+  [[ $1 == 12.0 ]] || names+=(nvvm-tools nvvm-impl crt-tools {nvvm-dev,crt-dev}_linux-64)
+  names=("${names[@]/#/cuda-}")
+  echo "Installing CUDA $1 (about 350 MB) from conda-forge into $folder"
+  names=("${names[@]/%/=$1}")
+  # clang's own headers include one of cuRAND's.
+  local extras=(cuda-nvdisasm cuda-cuobjdump libcurand-dev)
+  if [[ $1 == 12.0 ]]; then
+    # conda-forge has the extras only from 12.1 on.
+    from_conda_forge "$folder" "${names[@]}"
+    from_conda_forge "$folder.extras" cuda-version=12.1 "${extras[@]}"
+    cp "$folder.extras"/bin/{nvdisasm,cuobjdump} "$folder/bin"
+    cp "$folder.extras"/targets/x86_64-linux/include/curand* "$folder/targets/x86_64-linux/include"
+    rm -rf "$folder.extras"
+  else
+    from_conda_forge "$folder" "${names[@]}" "${extras[@]}"
+  fi
+  touch "$folder/.installed"
+}
+
+# Debian 12's own CUDA 11.8, unpacked as it would lie under /. The system's package lists stay as they are.
+need_debian_cuda() {
+  local folder=$TOOLS/debian-cuda
+  need_programs g++-11 g++-11
+  [[ -d $folder ]] && return
+  echo "Unpacking Debian's CUDA 11.8 (a download of 900 MB) into $folder"
+  local work=$folder.partial package mirror
+  rm -rf "$work"
+  mkdir -p "$work"/{lists/partial,cache,root}
+  # shellcheck disable=SC2016 # The field's name is for apt.
+  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' | sed -n 1p)
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror bookworm main non-free" >"$work/sources.list"
+  local apt=(apt-get -qq -o Dir::Etc::sourcelist="$work/sources.list" -o Dir::Etc::sourceparts=-
+    -o Dir::State::lists="$work/lists" -o Dir::Cache="$work/cache" -o APT::Sandbox::User="$(id -un)")
+  "${apt[@]}" update
+  (cd "$work" && "${apt[@]}" download nvidia-cuda-{toolkit,dev} lib{cub,thrust,cu++}-dev libcudart11.0 libnvvm4)
+  for package in "$work"/*.deb; do
+    dpkg-deb --fsys-tarfile "$package" |
+      tar -x -C "$work/root" --exclude=./usr/share --exclude=lib{cublas,cufft,cusolver,cusparse,npp,curand}'*'
+  done
+  mv "$work/root" "$folder"
+  rm -rf "$work"
+}
+
+# The same files, laid out as NVIDIA's installer would.
+need_cuda_11() {
+  need_debian_cuda
+  local folder=$TOOLS/cuda-11.8 usr=$TOOLS/debian-cuda/usr
+  [[ -d $folder ]] && return
+  local work=$folder.partial target=targets/x86_64-linux
+  rm -rf "$work"
+  mkdir -p "$work"/{bin,nvvm/bin,$target/lib}
+  cp -a "$usr"/bin/{cudafe++,cuobjdump,fatbinary,nvdisasm,nvlink,ptxas} "$usr"/lib/nvidia-cuda-toolkit/bin/{nvcc,crt} "$work/bin"
+  cp -a "$usr/lib/nvidia-cuda-toolkit/bin/cicc" "$work/nvvm/bin"
+  cp -a "$usr/lib/nvidia-cuda-toolkit/libdevice" "$work/nvvm"
+  cp -a "$usr/include" "$work/$target"
+  cp -a "$usr"/lib/x86_64-linux-gnu/lib{cudart,cudadevrt,culibos}* "$work/$target/lib"
+  cp tests/layouts/installer.profile "$work/bin/nvcc.profile"
+  ln -s $target/include "$work/include"
+  ln -s $target/lib "$work/lib64"
+  # This release takes no gcc after 11, and looks beside itself first.
+  ln -s /usr/bin/gcc-11 "$work/bin/gcc"
+  ln -s /usr/bin/g++-11 "$work/bin/g++"
+  mv "$work" "$folder"
 }
 
 need_candle() {
@@ -67,7 +156,7 @@ need_actionlint() {
   PATH=$PATH:$TOOLS/actionlint/bin
   command -v actionlint >/dev/null && return
   echo "Installing actionlint from conda-forge into $TOOLS/actionlint"
-  micromamba create --yes --quiet --prefix "$TOOLS/actionlint" --channel conda-forge --no-deps actionlint >/dev/null
+  from_conda_forge "$TOOLS/actionlint" actionlint
 }
 
 # ESLint and TypeScript, for the report's script.
@@ -109,7 +198,7 @@ need_rust_for_gpus() {
   fi
   local work=$sysroot.partial libraries=lib/rustlib/$target/lib
   rm -rf "$work"
-  micromamba create --yes --quiet --prefix "$work/source" --channel conda-forge --no-deps "rust-src=$version" >/dev/null
+  from_conda_forge "$work/source" "rust-src=$version"
   mkdir -p "$work/empty/src" "$work/sysroot/$libraries"
   printf '[package]\nname = "empty"\nedition = "2021"\n[workspace]\n' >"$work/empty/Cargo.toml"
   echo '#![no_std]' >"$work/empty/src/lib.rs"

@@ -1,3 +1,5 @@
+//! The one error type, and the ways to make it.
+
 use std::fmt;
 use std::io;
 use std::path::Path;

@@ -1,63 +1,39 @@
 #![doc = include_str!("../README.md")]
 
-mod arch;
+// Each folder may import only those below it in this list. `docs/architecture.md` says what each is for.
 #[warn(missing_docs)]
-mod builder;
-mod cargo;
+mod api;
+
+mod front;
+
+mod driver;
+
+mod routes;
+
+mod vendors;
+
+mod tools;
+
 mod engine;
-mod environment;
+
+mod format;
+
+mod model;
+
+mod text;
+
+mod os;
+
 #[warn(missing_docs)]
 mod error;
-mod event;
-mod fact;
-mod files;
-mod language;
-mod layout;
-mod listing;
-mod moves;
-mod named;
-mod parse;
-#[warn(missing_docs)]
-mod program;
-mod record;
-mod request;
-mod rewrite;
-mod roots;
-mod route;
-mod stage;
-mod step;
-mod tag;
-mod toolchain;
-mod tree;
-mod view;
 
-pub use builder::Build;
+#[doc(hidden)]
+pub mod internal;
+
+pub use api::build::Build;
+pub use api::compiled::Compiled;
+pub use api::toolkit::CudaToolkit;
 pub use error::{Error, Result};
 /// The version whose modules [`Build::module`] takes.
 #[cfg(feature = "llvm22")]
 pub use inkwell;
-pub use program::Compiled;
-use stage::Stage;
-
-/// What `cargo-kdump` builds on. It pins this crate's exact version; anything here may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::arch::{Arch, HOST, is_cpu, words_of};
-    pub use crate::engine::{Built, IMPORTED_RUNS_NOTHING, Reader, build, check, in_parallel, locked};
-    pub use crate::environment::{Environment, Mode};
-    pub use crate::event::{EVENT_FILE_VARIABLE, Event};
-    pub use crate::files::{replace, write_if_changed};
-    pub use crate::language::Language;
-    pub use crate::layout::{build_folders, profile_folder};
-    pub use crate::listing::*;
-    pub use crate::parse::{asm, ir, metadata, preprocessed, ptx, shell, size};
-    pub use crate::record::*;
-    pub use crate::request::{Caller, Compiler, Key, Request, Setting, file_safe};
-    pub use crate::roots::{Roots, is_system_label, label, without_leading_dots};
-    pub use crate::route::IR_NEEDS_CLANG;
-    pub use crate::stage::Stage;
-    pub use crate::step::resources_file;
-    pub use crate::tag::{Tag, plain_name};
-    pub use crate::toolchain::{GET_TOOLKIT, Prober};
-    pub use crate::view::*;
-}

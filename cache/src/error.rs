@@ -1,3 +1,5 @@
+//! The two ways to fail: a write gives an [`Error`], and a read gives a [`Miss`].
+
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -20,6 +22,25 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Why an entry could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Miss {
+    /// It was never stored, or was removed.
+    Absent,
+    /// It is there, but unreadable or not what was stored.
+    Damaged,
+}
+
+impl fmt::Display for Miss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Miss::Absent => "missing",
+            Miss::Damaged => "damaged",
+        })
+    }
+}
 
 pub(crate) trait At<T> {
     /// Says what was being done, and to which path.

@@ -1,7 +1,12 @@
+//! The hashes that name everything in a store.
+
 use std::fmt;
 use std::fs::File;
 use std::io;
 use std::path::Path;
+
+/// Streams are copied through a buffer of this size, which stays in the processor's cache.
+const BUFFER_SIZE: usize = 128 << 10;
 
 /// A BLAKE3 hash: the name of everything in the store.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,22 +34,26 @@ impl Hash {
         Self::of_copy(&mut File::open(path)?, &mut io::sink())
     }
 
-    /// Copies a stream through a buffer that stays in the processor's cache, and gives the hash of what passed.
+    /// Copies a stream, and returns the hash of the bytes that were copied.
     pub(crate) fn of_copy(from: &mut impl io::Read, to: &mut impl io::Write) -> io::Result<Self> {
-        let (mut hasher, mut buffer) = (blake3::Hasher::new(), vec![0; 1 << 17]);
+        let mut hasher = blake3::Hasher::new();
+        let mut buffer = vec![0; BUFFER_SIZE];
         loop {
-            match from.read(&mut buffer) {
+            let length = match from.read(&mut buffer) {
                 Ok(0) => return Ok(Self(*hasher.finalize().as_bytes())),
-                Ok(length) => to.write_all(&buffer[..length]).map(|()| hasher.update(&buffer[..length])).map(drop)?,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Ok(length) => length,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Err(error) => return Err(error),
-            }
+            };
+            to.write_all(&buffer[..length])?;
+            hasher.update(&buffer[..length]);
         }
     }
 
     /// Reads the 64 hexadecimal digits that `Display` writes.
     pub fn parse(hex: &str) -> Option<Self> {
-        blake3::Hash::from_hex(hex).ok().map(|hash| Self(*hash.as_bytes()))
+        let hash = blake3::Hash::from_hex(hex).ok()?;
+        Some(Self(*hash.as_bytes()))
     }
 
     /// The first digits, enough for people to tell entries apart.

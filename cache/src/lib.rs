@@ -28,24 +28,28 @@
 
 #![warn(missing_docs)]
 
+mod entry;
 mod error;
+mod files;
 mod hash;
 mod index;
 mod layout;
 mod lock;
+mod os;
+mod pieces;
 mod record;
 mod store;
 mod sweep;
 mod usage;
 mod verify;
 
-pub use error::{Error, Result};
+pub use entry::{Entry, Kind, Link};
+pub use error::{Error, Miss, Result};
 pub use hash::Hash;
 pub use index::Index;
-pub use layout::{Entry, Kind, Link};
 pub use lock::{Lease, Lock};
 pub use record::Record;
-pub use store::{Miss, Store};
+pub use store::Store;
 pub use sweep::{Policy, Removal};
 pub use usage::Usage;
 pub use verify::{Fault, Findings};

@@ -1,11 +1,17 @@
+//! Records: rows of text, sealed with a checksum.
+
 use crate::{Hash, Kind, Link};
 
-const SEAL: &str = "blake3\t";
+/// The start of a record's last line, which holds the checksum.
+const CHECKSUM_PREFIX: &str = "blake3\t";
+/// That line has 64 hexadecimal digits and a line break after its prefix.
+const CHECKSUM_LINE_LENGTH: usize = CHECKSUM_PREFIX.len() + 64 + 1;
+/// The tag of the rows that link to other entries.
 const LINK: &str = "link";
 
 /// Rows of text fields, each row led by a tag. Readers skip the tags that they do not know.
 ///
-/// On disk a row is a line and tabs part its fields. The last line is the hash of all before it.
+/// On disk a row is a line, with tabs between its fields. The last line is the hash of all before it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
     rows: Vec<Vec<String>>,
@@ -39,7 +45,7 @@ impl Record {
         self.push(LINK, [link.kind.folder(), &link.hash.to_string()]);
     }
 
-    /// Takes out the rows with this tag.
+    /// Removes the rows with this tag.
     pub fn remove(&mut self, tag: &str) {
         self.rows.retain(|row| row[0] != tag);
     }
@@ -49,10 +55,15 @@ impl Record {
         self.rows.iter().filter(move |row| row[0] == tag).map(|row| &row[1..])
     }
 
-    /// The same for rows of two fields. `None` if one has fewer.
+    /// The first two fields of every row with this tag, or `None` if a row has fewer.
     #[doc(hidden)]
     pub fn pairs(&self, tag: &str) -> Option<Vec<(String, String)>> {
-        self.rows(tag).map(|row| Some((row.first()?.clone(), row.get(1)?.clone()))).collect()
+        let mut pairs = Vec::new();
+        for row in self.rows(tag) {
+            let [first, second, ..] = row else { return None };
+            pairs.push((first.clone(), second.clone()));
+        }
+        Some(pairs)
     }
 
     /// The fields of the first row with this tag.
@@ -65,7 +76,7 @@ impl Record {
         self.row(tag)?.first().map(String::as_str)
     }
 
-    /// The same field, parsed.
+    /// The first field of the first row with this tag, parsed.
     pub fn parsed<T: std::str::FromStr>(&self, tag: &str) -> Option<T> {
         self.get(tag)?.parse().ok()
     }
@@ -77,17 +88,15 @@ impl Record {
 
     /// The entries that this record needs.
     pub fn links(&self) -> impl Iterator<Item = Link> {
-        self.rows(LINK).filter_map(|row| match row {
-            [kind, hash] => Some(Link { kind: Kind::from_folder(kind)?, hash: Hash::parse(hash)? }),
-            _ => None,
-        })
+        self.rows(LINK).filter_map(parse_link)
     }
 
-    /// Replaces each link with those that `links_for` gives.
-    pub(crate) fn relink(&mut self, links_for: impl Fn(Link) -> Vec<Link>) {
-        let links: Vec<_> = self.links().flat_map(links_for).collect();
+    /// Replaces all links with these.
+    pub(crate) fn replace_links(&mut self, links: Vec<Link>) {
         self.remove(LINK);
-        links.into_iter().for_each(|link| self.link(link));
+        for link in links {
+            self.link(link);
+        }
     }
 
     /// The text that is stored.
@@ -98,32 +107,48 @@ impl Record {
                 if position > 0 {
                     text.push('\t');
                 }
-                escape(field, &mut text);
+                push_escaped(&mut text, field);
             }
             text.push('\n');
         }
-        let seal = Hash::of(text.as_bytes());
-        text + &format!("{SEAL}{seal}\n")
+        let checksum = checksum_line(&text);
+        text + &checksum
     }
 
     /// Reads what [`Record::encode`] wrote. Any change to those bytes gives `None`.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let text = std::str::from_utf8(bytes).ok()?;
-        let (body, seal) = text.split_at_checked(text.len().checked_sub(SEAL.len() + 65)?)?;
-        if seal != format!("{SEAL}{}\n", Hash::of(body.as_bytes())) {
+        let body_length = text.len().checked_sub(CHECKSUM_LINE_LENGTH)?;
+        let (body, checksum) = text.split_at_checked(body_length)?;
+        if checksum != checksum_line(body) {
             return None;
         }
-        let row = |line: &str| line.split('\t').map(unescape).collect();
-        Some(Self { rows: body.split_terminator('\n').map(row).collect::<Option<_>>()? })
+        let mut rows = Vec::new();
+        for line in body.split_terminator('\n') {
+            let row: Option<Vec<String>> = line.split('\t').map(unescape).collect();
+            rows.push(row?);
+        }
+        Some(Self { rows })
     }
 }
 
-fn escape(field: &str, text: &mut String) {
-    let bytes = field.as_bytes();
-    if b"\\\t\n\0".iter().all(|special| !bytes.contains(special)) {
-        return text.push_str(field);
+fn parse_link(fields: &[String]) -> Option<Link> {
+    let [kind, hash] = fields else { return None };
+    Some(Link { kind: Kind::from_folder(kind)?, hash: Hash::parse(hash)? })
+}
+
+fn checksum_line(body: &str) -> String {
+    format!("{CHECKSUM_PREFIX}{}\n", Hash::of(body.as_bytes()))
+}
+
+fn push_escaped(text: &mut String, field: &str) {
+    // Few fields need escapes, and searching is much cheaper than replacing.
+    let needs_escapes = b"\\\t\n\0".iter().any(|special| field.as_bytes().contains(special));
+    if needs_escapes {
+        text.push_str(&field.replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n").replace('\0', "\\0"));
+    } else {
+        text.push_str(field);
     }
-    *text += &field.replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n").replace('\0', "\\0");
 }
 
 fn unescape(field: &str) -> Option<String> {

@@ -1,4 +1,5 @@
-use std::fmt;
+//! The store's whole interface. Reading and writing entries is done here, and the rest in the modules that it calls.
+
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,40 +7,25 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use crate::error::At;
-use crate::layout::{self, Layout};
-use crate::{Entry, Hash, Kind, Link, Record, Result};
+use crate::layout::{Layout, TEMPORARY_FOLDER};
+use crate::{
+    Entry, Fault, Findings, Hash, Index, Kind, Lease, Link, Lock, Miss, Policy, Record, Removal, Result, Usage, files,
+    os, pieces, sweep, usage, verify,
+};
 
 /// The longest record that is read. Real ones are a thousand times smaller.
 const MAX_RECORD: u64 = 256 << 20;
 /// The longest blob that is read.
 const MAX_BLOB: u64 = 4 << 30;
-const PIECE: &str = "piece";
-
-/// Why an entry could not be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Miss {
-    /// It was never stored, or was removed.
-    Absent,
-    /// It is there, but unreadable or not what was stored.
-    Damaged,
-}
-
-impl fmt::Display for Miss {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Miss::Absent => "missing",
-            Miss::Damaged => "damaged",
-        })
-    }
-}
+/// The tag of the row in which a stored record gives its own name.
+const OWN_NAME: &str = "self";
 
 /// A cache folder. Any number of threads and processes may use one at once.
 #[derive(Debug)]
 pub struct Store {
     pub(crate) layout: Layout,
     /// Bytes written and not yet added to the usage file.
-    pub(crate) added: AtomicU64,
+    added: AtomicU64,
 }
 
 impl Store {
@@ -66,7 +52,7 @@ impl Store {
     /// A place for data derived from the store, which may be deleted at any time.
     #[doc(hidden)]
     pub fn catalog_folder(&self) -> PathBuf {
-        self.layout.place("catalog")
+        self.layout.path("catalog")
     }
 
     /// The file that holds an entry.
@@ -75,28 +61,25 @@ impl Store {
         self.layout.entry(link)
     }
 
+    // Blobs.
+
     /// Stores bytes whose hash the caller has computed, replacing a damaged copy.
     pub fn put_blob(&self, hash: Hash, bytes: &[u8]) -> Result<()> {
         self.put(Kind::Blob.link(hash), bytes)
     }
 
-    /// Stores a stream without holding it in memory. If it does not have this hash, nothing is stored and it says so.
+    /// Stores a stream without holding it in memory. If it has another hash, this stores nothing and returns `false`.
     pub fn put_blob_from(&self, hash: Hash, from: &mut impl io::Read) -> Result<bool> {
-        let (path, mut file) = (self.path(Kind::Blob.link(hash)), self.layout.temporary("tmp")?);
-        if Hash::of_copy(from, file.as_file_mut()).at("write", &path)? != hash {
+        let path = self.path(Kind::Blob.link(hash));
+        let mut file = self.layout.temporary(TEMPORARY_FOLDER)?;
+        let actual_hash = Hash::of_copy(from, file.as_file_mut()).at("write", &path)?;
+        if actual_hash != hash {
             return Ok(false);
         }
         let size = file.as_file().metadata().at("write", &path)?.len();
-        self.layout.put_in_place(file, &path)?;
+        self.layout.rename_into_place(file, &path)?;
         self.added.fetch_add(size, Ordering::Relaxed);
         Ok(true)
-    }
-
-    /// Whether a blob is there and undamaged. If so, it is marked as used now.
-    #[doc(hidden)]
-    pub fn keep_blob(&self, hash: Hash) -> bool {
-        let link = Kind::Blob.link(hash);
-        self.touch(link) && self.parts(link).into_iter().all(|part| self.links_if_sound(part).is_ok())
     }
 
     /// Stores bytes as pieces that end at these offsets, so that the blobs which share a piece store it once.
@@ -104,94 +87,174 @@ impl Store {
     /// It is read, touched and linked to as one blob, but has no file or entry of its own.
     #[doc(hidden)]
     pub fn put_blob_in_pieces(&self, hash: Hash, bytes: &[u8], ends: &[usize]) -> Result<()> {
-        let (mut list, mut start) = (Record::new(), 0);
-        for &end in ends.iter().chain([&bytes.len()]) {
-            let Some(piece) = bytes.get(start..end) else { continue };
-            let name = Hash::of(piece);
-            self.put_blob(name, piece)?;
-            list.set(PIECE, name);
-            start = end;
+        let mut piece_hashes = Vec::new();
+        for piece in pieces::split(bytes, ends) {
+            let piece_hash = Hash::of(piece);
+            self.put_blob(piece_hash, piece)?;
+            piece_hashes.push(piece_hash);
         }
-        self.put_record(Kind::List.link(hash), list)
+        self.put_record(Kind::List.link(hash), pieces::to_record(&piece_hashes))
     }
 
-    fn pieces(&self, hash: Hash) -> std::result::Result<Vec<Link>, Miss> {
-        let piece = |row: &[String]| Some(Kind::Blob.link(Hash::parse(row.first()?)?));
-        self.record(Kind::List.link(hash))?.rows(PIECE).map(piece).collect::<Option<_>>().ok_or(Miss::Damaged)
-    }
-
-    /// The entries that hold what a link names: itself, or a list and its pieces.
-    fn parts(&self, link: Link) -> Vec<Link> {
-        let pieces = (link.kind == Kind::Blob).then(|| self.pieces(link.hash).ok()).flatten();
-        pieces.map_or(vec![link], |pieces| [vec![Kind::List.link(link.hash)], pieces].concat())
+    /// Whether a blob is there and undamaged. If so, it is marked as used now.
+    #[doc(hidden)]
+    pub fn keep_blob(&self, hash: Hash) -> bool {
+        let link = Kind::Blob.link(hash);
+        if !self.touch(link) {
+            return false;
+        }
+        self.stored_parts(link).into_iter().all(|part| self.check(part).is_ok())
     }
 
     /// Reads a blob and checks it against its name.
     pub fn blob(&self, hash: Hash) -> std::result::Result<Vec<u8>, Miss> {
-        let bytes = read(&self.path(Kind::Blob.link(hash)), MAX_BLOB).or_else(|miss| {
-            let mut whole = Vec::new();
-            for piece in self.pieces(hash).map_err(|other| if other == Miss::Absent { miss } else { other })? {
-                whole.extend_from_slice(&read(&self.path(piece), MAX_BLOB - whole.len() as u64)?);
-            }
-            Ok(whole)
-        })?;
-        if Hash::of(&bytes) == hash { Ok(bytes) } else { Err(Miss::Damaged) }
+        let bytes = self.read_unchecked_blob(hash)?;
+        if Hash::of(&bytes) != hash {
+            return Err(Miss::Damaged);
+        }
+        Ok(bytes)
     }
 
     /// Copies a blob, without holding one that was stored whole in memory. After an error, discard what was written.
     pub fn copy_blob(&self, hash: Hash, to: &mut impl io::Write) -> io::Result<()> {
         let path = self.path(Kind::Blob.link(hash));
         if !path.is_file() {
-            return to.write_all(&self.blob(hash).map_err(|_| io::ErrorKind::InvalidData)?);
+            let bytes = self.blob(hash).map_err(|_| io::ErrorKind::InvalidData)?;
+            return to.write_all(&bytes);
         }
-        let is_sound = Hash::of_copy(&mut fs::File::open(path)?, to)? == hash;
-        if is_sound { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
+        let actual_hash = Hash::of_copy(&mut fs::File::open(path)?, to)?;
+        if actual_hash != hash {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        Ok(())
     }
 
-    /// Removes the entries of a blob or record that are damaged, so that a look at their names tells so.
-    #[doc(hidden)]
-    pub fn discard(&self, link: Link) {
-        for part in self.parts(link).into_iter().chain((link.kind == Kind::Blob).then(|| Kind::List.link(link.hash))) {
-            if self.links_if_sound(part) == Err(Miss::Damaged) {
-                let _ = self.remove(part);
-            }
+    /// Reads a blob from its own file, or else from its pieces.
+    fn read_unchecked_blob(&self, hash: Hash) -> std::result::Result<Vec<u8>, Miss> {
+        let miss = match files::read(&self.path(Kind::Blob.link(hash)), MAX_BLOB) {
+            Ok(bytes) => return Ok(bytes),
+            Err(miss) => miss,
+        };
+        let pieces = match self.pieces(hash) {
+            Ok(pieces) => pieces,
+            Err(Miss::Absent) => return Err(miss),
+            Err(Miss::Damaged) => return Err(Miss::Damaged),
+        };
+        let mut whole = Vec::new();
+        for piece in pieces {
+            let limit = MAX_BLOB - whole.len() as u64;
+            whole.extend_from_slice(&files::read(&self.path(piece), limit)?);
         }
+        Ok(whole)
     }
+
+    fn pieces(&self, blob: Hash) -> std::result::Result<Vec<Link>, Miss> {
+        let list = self.record(Kind::List.link(blob))?;
+        pieces::from_record(&list)
+    }
+
+    /// The entries that hold what a link names: the entry itself, or a blob's list and its pieces.
+    fn stored_parts(&self, link: Link) -> Vec<Link> {
+        if link.kind == Kind::Blob
+            && let Ok(pieces) = self.pieces(link.hash)
+        {
+            let mut parts = vec![Kind::List.link(link.hash)];
+            parts.extend(pieces);
+            return parts;
+        }
+        vec![link]
+    }
+
+    // Records.
 
     /// Stores a record. Store what it links to first.
     pub fn put_record(&self, link: Link, mut record: Record) -> Result<()> {
-        record.relink(|link| self.parts(link));
-        // With its own name inside, a record that is copied over another is seen to be damage.
-        record.remove("self");
-        record.push("self", [link.kind.folder(), &link.hash.to_string()]);
+        // A sweep follows only the links in a unit itself, so those must name every piece of a blob.
+        let parts = record.links().flat_map(|needed| self.stored_parts(needed)).collect();
+        record.replace_links(parts);
+        // With its own name inside, a record that is copied over another is recognized as damage.
+        record.remove(OWN_NAME);
+        record.push(OWN_NAME, [link.kind.folder(), &link.hash.to_string()]);
         self.put(link, record.encode().as_bytes())
     }
 
-    /// Reads a record and checks its seal and its name.
+    /// Reads a record and checks its checksum and its name.
     pub fn record(&self, link: Link) -> std::result::Result<Record, Miss> {
-        let record = Record::decode(&read(&self.path(link), MAX_RECORD)?).ok_or(Miss::Damaged)?;
-        match record.row("self") {
+        let bytes = files::read(&self.path(link), MAX_RECORD)?;
+        let record = Record::decode(&bytes).ok_or(Miss::Damaged)?;
+        match record.row(OWN_NAME) {
             Some([kind, hash]) if kind == link.kind.folder() && *hash == link.hash.to_string() => Ok(record),
             _ => Err(Miss::Damaged),
         }
     }
 
+    // Entries of any kind.
+
     fn put(&self, link: Link, bytes: &[u8]) -> Result<()> {
         let path = self.path(link);
-        let old = read(&path, bytes.len() as u64);
-        if old.as_deref() == Ok(bytes) && layout::touch(&path) {
+        let size = bytes.len() as u64;
+        let is_stored_already = files::read(&path, size).is_ok_and(|old| old == bytes);
+        if is_stored_already && os::touch(&path) {
             return Ok(());
         }
         let old_size = fs::metadata(&path).map_or(0, |old| old.len());
         self.layout.publish(&path, bytes)?;
-        self.added.fetch_add((bytes.len() as u64).saturating_sub(old_size), Ordering::Relaxed);
+        self.added.fetch_add(size.saturating_sub(old_size), Ordering::Relaxed);
         Ok(())
     }
 
     /// Marks an entry as used now, and says whether it is there.
     pub fn touch(&self, link: Link) -> bool {
-        layout::touch(&self.path(link)) || self.parts(link).into_iter().all(|part| layout::touch(&self.path(part)))
+        if os::touch(&self.path(link)) {
+            return true;
+        }
+        for part in self.stored_parts(link) {
+            if !os::touch(&self.path(part)) {
+                return false;
+            }
+        }
+        true
     }
+
+    /// Checks one entry for damage, and returns the entries that it links to.
+    pub(crate) fn check(&self, link: Link) -> std::result::Result<Vec<Link>, Miss> {
+        if link.kind != Kind::Blob {
+            return Ok(self.record(link)?.links().collect());
+        }
+        let path = self.path(link);
+        if path.is_file() && Hash::of_file(&path).is_ok_and(|hash| hash == link.hash) {
+            return Ok(Vec::new());
+        }
+        match self.entry(link) {
+            Some(_) => Err(Miss::Damaged),
+            None => Err(Miss::Absent),
+        }
+    }
+
+    /// Removes the damaged entries of a blob or record, so that a later check for their presence alone fails.
+    #[doc(hidden)]
+    pub fn discard(&self, link: Link) {
+        let mut parts = self.stored_parts(link);
+        if link.kind == Kind::Blob {
+            // A damaged list cannot be read, and so is not among the parts.
+            parts.push(Kind::List.link(link.hash));
+        }
+        for part in parts {
+            if self.check(part) == Err(Miss::Damaged) {
+                let _ = self.remove(part);
+            }
+        }
+    }
+
+    pub(crate) fn remove(&self, link: Link) -> Result<()> {
+        let path = self.path(link);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            result => result.at("remove", &path),
+        }
+    }
+
+    // Listings.
 
     /// An entry's size and last use, without reading it.
     pub fn entry(&self, link: Link) -> Option<Entry> {
@@ -204,38 +267,93 @@ impl Store {
         (0..=u8::MAX).flat_map(move |shard| self.shard(kind, shard))
     }
 
+    /// Every entry, in the order of [`Kind::ALL`].
+    pub(crate) fn all_entries(&self) -> impl Iterator<Item = Entry> {
+        Kind::ALL.into_iter().flat_map(|kind| self.entries(kind))
+    }
+
     /// The entries of a kind whose hash starts with this byte.
     #[doc(hidden)]
     pub fn shard(&self, kind: Kind, shard: u8) -> Vec<Entry> {
-        let entry = |found: fs::DirEntry| {
-            let hash = Hash::parse(found.file_name().to_str()?).filter(|hash| hash.shard() == shard)?;
-            let metadata = found.metadata().ok().filter(|metadata| !metadata.is_dir())?;
-            Some(Entry { link: kind.link(hash), size: metadata.len(), used: metadata.modified().ok()? })
-        };
-        fs::read_dir(self.layout.shard(kind, shard)).into_iter().flatten().flatten().filter_map(entry).collect()
+        let Ok(listing) = fs::read_dir(self.layout.shard(kind, shard)) else { return Vec::new() };
+        listing.flatten().filter_map(|file| entry_in_shard(&file, kind, shard)).collect()
     }
 
     /// When an entry was last added to, replaced in or removed from a shard.
     #[doc(hidden)]
     pub fn shard_changed(&self, kind: Kind, shard: u8) -> Option<SystemTime> {
-        layout::modified(&self.layout.shard(kind, shard))
+        files::modified(&self.layout.shard(kind, shard))
     }
 
-    pub(crate) fn remove(&self, link: Link) -> Result<()> {
-        let path = self.path(link);
-        match fs::remove_file(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            other => other.at("remove", &path),
-        }
+    /// The set with this name, empty until something is added.
+    pub fn index(&self, name: Hash) -> Index<'_> {
+        Index::new(self, name)
+    }
+
+    // Locks and leases.
+
+    /// Takes the lock with this name, or gives `None` if another holds it.
+    pub fn try_lock(&self, name: Hash) -> Result<Option<Lock>> {
+        Lock::try_take(&self.layout, name)
+    }
+
+    /// Starts a lease. Call [`Lease::hold`] next.
+    pub fn lease(&self) -> Result<Lease> {
+        Lease::begin(&self.layout)
+    }
+
+    // Size and upkeep.
+
+    /// The totals. If they are lost, the size is measured and the counters start again.
+    pub fn usage(&self) -> Usage {
+        Usage::load(&self.layout).unwrap_or_else(|| Usage { bytes: self.measure(), ..Usage::default() })
+    }
+
+    /// The lengths of all entries, found by listing them.
+    pub fn measure(&self) -> u64 {
+        self.all_entries().map(|entry| entry.size).sum()
+    }
+
+    /// Adds what this process has written since the last call, applies `change`, and returns the new totals.
+    #[doc(hidden)]
+    pub fn update_usage(&self, change: impl FnOnce(&mut Usage)) -> Result<Usage> {
+        let _lock = usage::wait_for_lock(&self.layout);
+        let added = self.added.swap(0, Ordering::Relaxed);
+        let mut usage = match Usage::load(&self.layout) {
+            Some(saved) => Usage { bytes: saved.bytes.saturating_add(added), ..saved },
+            // A new measurement includes what was added.
+            None => self.usage(),
+        };
+        change(&mut usage);
+        usage.save(&self.layout)?;
+        Ok(usage)
+    }
+
+    /// Removes what the policy chooses, and every blob and step that no remaining unit links to.
+    pub fn sweep(&self, policy: &Policy) -> Result<Removal> {
+        sweep::sweep(self, policy)
+    }
+
+    /// Reads every entry and follows every unit's links.
+    pub fn verify(&self) -> Findings {
+        verify::verify(self)
+    }
+
+    /// Removes what is damaged or incomplete. Builds make it again, reusing the sound steps.
+    pub fn repair(&self, faults: &[Fault]) -> Result<()> {
+        verify::repair(self, faults)
     }
 }
 
-/// Reads a plain file of at most `limit` bytes. Opening anything else, such as a pipe, could block.
-pub(crate) fn read(path: &Path, limit: u64) -> std::result::Result<Vec<u8>, Miss> {
-    let miss = |error: io::Error| if error.kind() == io::ErrorKind::NotFound { Miss::Absent } else { Miss::Damaged };
-    let metadata = fs::metadata(path).map_err(miss)?;
-    if !metadata.is_file() || metadata.len() > limit {
-        return Err(Miss::Damaged);
+/// The entry that a file in a shard's folder holds, or `None` if the store would not have put the file there.
+fn entry_in_shard(file: &fs::DirEntry, kind: Kind, shard: u8) -> Option<Entry> {
+    let hash = Hash::parse(file.file_name().to_str()?)?;
+    if hash.shard() != shard {
+        return None;
     }
-    fs::read(path).map_err(miss)
+    let metadata = file.metadata().ok()?;
+    if metadata.is_dir() {
+        return None;
+    }
+    Some(Entry { link: kind.link(hash), size: metadata.len(), used: metadata.modified().ok()? })
 }

@@ -1,7 +1,15 @@
-use std::sync::atomic::Ordering;
+//! The file that holds the store's size and counters.
+
 use std::time::Duration;
 
-use crate::{Hash, Kind, Record, Result, Store, store};
+use crate::layout::Layout;
+use crate::{Hash, Lock, Record, Result, files};
+
+const FILE: &str = "usage";
+const MAX_FILE_SIZE: u64 = 4096;
+/// Together, these make a wait of about two seconds for the lock.
+const LOCK_RETRIES: u32 = 1000;
+const LOCK_RETRY_DELAY: Duration = Duration::from_millis(2);
 
 /// The store's size and what it has saved: a running total, so that checking the cap takes one small read.
 ///
@@ -19,53 +27,40 @@ pub struct Usage {
     pub saved_millis: u64,
 }
 
-impl Store {
-    /// The totals. If they are lost, the size is measured and the counters start again.
-    pub fn usage(&self) -> Usage {
-        self.saved_usage().unwrap_or_else(|| Usage { bytes: self.measure(), ..Usage::default() })
-    }
-
-    /// The lengths of all entries, found by listing them.
-    pub fn measure(&self) -> u64 {
-        Kind::ALL.into_iter().flat_map(|kind| self.entries(kind)).map(|entry| entry.size).sum()
-    }
-
-    /// Adds what this process has written since the last call, applies `change`, and returns the new totals.
-    #[doc(hidden)]
-    pub fn update_usage(&self, change: impl FnOnce(&mut Usage)) -> Result<Usage> {
-        // After two seconds, or without locks, go on and risk losing one update.
-        let mut attempt = self.try_lock(Hash::of(b"usage"));
-        for _ in 0..1000 {
-            if !matches!(attempt, Ok(None)) {
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(2));
-            attempt = self.try_lock(Hash::of(b"usage"));
-        }
-
-        let added = self.added.swap(0, Ordering::Relaxed);
-        let mut usage = match self.saved_usage() {
-            Some(saved) => Usage { bytes: saved.bytes.saturating_add(added), ..saved },
-            None => self.usage(),
-        };
-        change(&mut usage);
-
-        let mut record = Record::new();
-        record.set("bytes", usage.bytes);
-        record.set("hits", usage.hits);
-        record.set("misses", usage.misses);
-        record.set("saved-millis", usage.saved_millis);
-        self.layout.publish(&self.layout.place("usage"), record.encode().as_bytes())?;
-        Ok(usage)
-    }
-
-    fn saved_usage(&self) -> Option<Usage> {
-        let record = Record::decode(&store::read(&self.layout.place("usage"), 4096).ok()?)?;
-        Some(Usage {
+impl Usage {
+    /// Returns `None` if the file is missing or damaged.
+    pub(crate) fn load(layout: &Layout) -> Option<Self> {
+        let bytes = files::read(&layout.path(FILE), MAX_FILE_SIZE).ok()?;
+        let record = Record::decode(&bytes)?;
+        Some(Self {
             bytes: record.parsed("bytes")?,
             hits: record.parsed("hits")?,
             misses: record.parsed("misses")?,
             saved_millis: record.parsed("saved-millis")?,
         })
     }
+
+    pub(crate) fn save(&self, layout: &Layout) -> Result<()> {
+        let mut record = Record::new();
+        record.set("bytes", self.bytes);
+        record.set("hits", self.hits);
+        record.set("misses", self.misses);
+        record.set("saved-millis", self.saved_millis);
+        layout.publish(&layout.path(FILE), record.encode().as_bytes())
+    }
+}
+
+/// Waits for the lock on the usage file.
+///
+/// Returns `None` after two seconds, or where locks do not work. The caller then goes on, and risks losing one update.
+pub(crate) fn wait_for_lock(layout: &Layout) -> Option<Lock> {
+    let name = Hash::of(b"usage");
+    let mut lock = Lock::try_take(layout, name).ok()?;
+    let mut retries = 0;
+    while lock.is_none() && retries < LOCK_RETRIES {
+        std::thread::sleep(LOCK_RETRY_DELAY);
+        lock = Lock::try_take(layout, name).ok()?;
+        retries += 1;
+    }
+    lock
 }

@@ -1,6 +1,8 @@
+//! Finding and removing damage.
+
 use std::collections::HashSet;
 
-use crate::{Hash, Kind, Link, Miss, Result, Store};
+use crate::{Link, Miss, Result, Store, index};
 
 /// Something wrong in the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,53 +31,45 @@ pub struct Findings {
     pub faults: Vec<Fault>,
 }
 
-impl Store {
-    /// Reads every entry and follows every unit's links.
-    pub fn verify(&self) -> Findings {
-        let mut findings = Findings::default();
-        let mut damaged = HashSet::new();
-        // `Kind::ALL` has blobs and steps before the units that link to them.
-        for entry in Kind::ALL.into_iter().flat_map(|kind| self.entries(kind)) {
-            findings.entries += 1;
-            findings.bytes += entry.size;
-            let link = entry.link;
-            match self.links_if_sound(link) {
-                Err(Miss::Absent) => {}
-                Err(Miss::Damaged) => {
-                    damaged.insert(link);
-                    findings.faults.push(Fault::Damaged(link));
-                }
-                Ok(links) => {
-                    let lacking =
-                        links.into_iter().find(|&needs| damaged.contains(&needs) || self.entry(needs).is_none());
-                    // A unit that was purged while we looked is no fault.
-                    if let Some(needs) = lacking.filter(|_| self.entry(link).is_some()) {
-                        findings.faults.push(Fault::Incomplete { unit: link, needs });
-                    }
-                }
-            }
+pub(crate) fn verify(store: &Store) -> Findings {
+    let mut findings = Findings::default();
+    // Blobs and steps come first, so their damage is known by the time that the units are checked.
+    let mut damaged = HashSet::new();
+    for entry in store.all_entries() {
+        findings.entries += 1;
+        findings.bytes += entry.size;
+        let Some(fault) = find_fault(store, entry.link, &damaged) else { continue };
+        if let Fault::Damaged(link) = fault {
+            damaged.insert(link);
         }
-        findings
+        findings.faults.push(fault);
     }
+    findings
+}
 
-    /// Removes what is damaged or incomplete. Builds make it again, reusing the sound steps.
-    pub fn repair(&self, faults: &[Fault]) -> Result<()> {
-        for Fault::Damaged(link) | Fault::Incomplete { unit: link, .. } in faults {
-            self.remove(*link)?;
-        }
-        self.prune_indexes();
-        let bytes = self.measure();
-        self.update_usage(|usage| usage.bytes = bytes).map(drop)
+fn find_fault(store: &Store, link: Link, damaged: &HashSet<Link>) -> Option<Fault> {
+    let links = match store.check(link) {
+        Ok(links) => links,
+        Err(Miss::Absent) => return None,
+        Err(Miss::Damaged) => return Some(Fault::Damaged(link)),
+    };
+    let needs = links.into_iter().find(|&needed| damaged.contains(&needed) || store.entry(needed).is_none())?;
+    let was_purged_meanwhile = store.entry(link).is_none();
+    if was_purged_meanwhile {
+        return None;
     }
+    Some(Fault::Incomplete { unit: link, needs })
+}
 
-    pub(crate) fn links_if_sound(&self, link: Link) -> std::result::Result<Vec<Link>, Miss> {
-        if link.kind != Kind::Blob {
-            return Ok(self.record(link)?.links().collect());
+pub(crate) fn repair(store: &Store, faults: &[Fault]) -> Result<()> {
+    for fault in faults {
+        match *fault {
+            Fault::Damaged(link) => store.remove(link)?,
+            Fault::Incomplete { unit, .. } => store.remove(unit)?,
         }
-        let path = self.path(link);
-        if path.is_file() && Hash::of_file(&path).is_ok_and(|hash| hash == link.hash) {
-            return Ok(Vec::new());
-        }
-        Err(if self.entry(link).is_some() { Miss::Damaged } else { Miss::Absent })
     }
+    index::prune(store);
+    let bytes = store.measure();
+    store.update_usage(|usage| usage.bytes = bytes)?;
+    Ok(())
 }

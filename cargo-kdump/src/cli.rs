@@ -1,13 +1,16 @@
 //! The command line, and the exit status.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::*;
 use crate::context::Context;
 use crate::options::Global;
-use crate::terminal::Terminal;
+use crate::stand_in;
+use crate::text::terminal::Terminal;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,6 +38,8 @@ struct Cli {
 enum Command {
     Init(init::Init),
     Build(build::Build),
+    Exec(exec::Exec),
+    Env(env::Env),
     Compile(compile::Compile),
     List(list::List),
     Show(show::Show),
@@ -56,38 +61,50 @@ enum Command {
     Completions(completions::Completions),
 }
 
+impl Command {
+    fn run(self, context: &Context) -> Result<Verdict> {
+        match self {
+            Self::Init(command) => command.run(context),
+            Self::Build(command) => command.run(context),
+            Self::Exec(command) => command.run(context),
+            Self::Env(command) => command.run(context),
+            Self::Compile(command) => command.run(context),
+            Self::List(command) => command.run(context),
+            Self::Show(command) => command.run(context),
+            Self::Stats(command) => command.run(context),
+            Self::Diff(command) => command.run(context),
+            Self::Check(command) => command.run(context),
+            Self::Graph(command) => command.run(context),
+            Self::Report(command) => command.run(context),
+            Self::Extract(command) => command.run(context),
+            Self::Export(command) => command.run(context),
+            Self::Import(command) => command.run(context),
+            Self::Push(command) => command.run(context),
+            Self::Pull(command) => command.run(context),
+            Self::Clean(command) => command.run(context),
+            Self::Why(command) => command.run(context),
+            Self::Status(command) => command.run(context),
+            Self::Verify(command) => command.run(context),
+            Self::Doctor(command) => command.run(context),
+            Self::Completions(command) => command.run(context, Cli::command()),
+        }
+    }
+}
+
 pub fn run() -> ExitCode {
-    // Cargo passes the subcommand's name first.
-    let words = std::env::args_os().enumerate().filter(|(position, word)| *position != 1 || word != "kdump");
-    let Cli { mut command, mut global } = Cli::parse_from(words.map(|(_, word)| word));
+    let arguments = arguments();
+    if let [_, first, real, rest @ ..] = arguments.as_slice()
+        && first == stand_in::FIRST_ARGUMENT
+    {
+        return stand_in::serve(real.as_ref(), rest);
+    }
+    let Cli { mut command, mut global } = Cli::parse_from(arguments);
     if let Command::Build(build) = &mut command {
         build.share_options(&mut global);
     }
-    let terminal = Terminal::new(&global);
-    let result = Context::new(global, terminal).and_then(|context| match command {
-        Command::Init(command) => command.run(&context),
-        Command::Build(command) => command.run(&context),
-        Command::Compile(command) => command.run(&context),
-        Command::List(command) => command.run(&context),
-        Command::Show(command) => command.run(&context),
-        Command::Extract(command) => command.run(&context),
-        Command::Export(command) => command.run(&context),
-        Command::Import(command) => command.run(&context),
-        Command::Push(command) => command.run(&context),
-        Command::Pull(command) => command.run(&context),
-        Command::Clean(command) => command.run(&context),
-        Command::Why(command) => command.run(&context),
-        Command::Status(command) => command.run(&context),
-        Command::Verify(command) => command.run(&context),
-        Command::Stats(command) => command.run(&context),
-        Command::Diff(command) => command.run(&context),
-        Command::Check(command) => command.run(&context),
-        Command::Graph(command) => command.run(&context),
-        Command::Report(command) => command.run(&context),
-        Command::Doctor(command) => command.run(&context),
-        Command::Completions(command) => command.run(&context, Cli::command()),
-    });
-    match result {
+    Terminal::choose_colour(global.color);
+    let terminal = Terminal { quiet: global.quiet, json: global.json, verbose: global.verbose > 0 };
+    match run_command(command, global, terminal) {
         Ok(Verdict::Good) => ExitCode::SUCCESS,
         Ok(Verdict::Bad) => ExitCode::FAILURE,
         Err(error) => {
@@ -97,19 +114,42 @@ pub fn run() -> ExitCode {
     }
 }
 
+/// The program's arguments, without the subcommand's name that Cargo passes first.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    if arguments.get(1).is_some_and(|argument| argument == "kdump") {
+        arguments.remove(1);
+    }
+    arguments
+}
+
+fn run_command(command: Command, global: Global, terminal: Terminal) -> Result<Verdict> {
+    let context = Context::new(global, terminal)?;
+    command.run(&context)
+}
+
 #[cfg(test)]
-#[test]
-fn the_parser_is_consistent_and_accepts_every_example_in_the_help() {
-    let parser = Cli::command();
-    parser.clone().debug_assert();
-    for command in parser.get_subcommands().chain([&parser]) {
-        let help = command.get_after_help().unwrap_or_else(|| panic!("{command} has no examples")).to_string();
-        let examples: Vec<_> =
-            help.lines().filter_map(|line| line.strip_prefix("  cargo ")?.split("  ").next()).collect();
-        assert!(!examples.is_empty(), "{command} has no examples");
-        for example in examples {
-            let words = kdump_build::internal::shell::split(example.split(" | ").next().unwrap()).unwrap();
-            assert!(Cli::try_parse_from(words).is_ok(), "{example}");
+mod tests {
+    use super::*;
+
+    /// The command line of an example in the help, without its explanation and without what it is piped into.
+    fn example_in(line: &str) -> Option<&str> {
+        let example = line.strip_prefix("  cargo ")?.split("  ").next()?;
+        example.split(" | ").next()
+    }
+
+    #[test]
+    fn the_parser_is_consistent_and_accepts_every_example_in_the_help() {
+        let parser = Cli::command();
+        parser.clone().debug_assert();
+        for command in parser.get_subcommands().chain([&parser]) {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help.lines().filter_map(example_in).collect();
+            assert!(!examples.is_empty(), "{command} has no examples");
+            for example in examples {
+                let words = kdump_build::internal::text::shell::split(example).unwrap();
+                assert!(Cli::try_parse_from(words).is_ok(), "{example}");
+            }
         }
     }
 }

@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
-use kdump_build::internal::{Environment, Mode, Reader};
+use kdump_build::internal::records::Reader;
+use kdump_build::internal::settings::{Environment, GPU_VARIABLES, Mode};
 use kdump_cache::Store;
 
+use crate::cargo_config;
 use crate::options::Global;
-use crate::share::Archive;
-use crate::terminal::Terminal;
+use crate::portable::Archive;
+use crate::text::terminal::Terminal;
 
 #[derive(Clone)]
 pub struct Context {
@@ -25,14 +27,26 @@ pub struct Context {
 impl Context {
     pub fn new(global: Global, terminal: Terminal) -> Result<Self> {
         let folder = std::env::current_dir().context("cannot read the current folder")?;
-        Ok(Self { global, terminal, environment: Environment::capture(), folder, archive: None })
+        let mut environment = Environment::capture();
+        let configured = cargo_config::variables(&folder, &global.cargo_config, &environment).unwrap_or_else(|cause| {
+            terminal.warning(&format!("the variables in Cargo's configuration are not used: {cause:#}"));
+            Vec::new()
+        });
+        for (name, value) in configured {
+            if is_read_by_library(&name) && !name.contains(['=', '\0']) && !value.as_encoded_bytes().contains(&0) {
+                // SAFETY: the command makes its context before it starts any thread.
+                unsafe { std::env::set_var(&name, &value) };
+            }
+            environment.set(&name, value);
+        }
+        Ok(Self { global, terminal, environment, folder, archive: None })
     }
 
     /// The same, reading an archive.
     pub fn reading(&self, archive: Arc<Archive>) -> Self {
         let mut environment = self.environment.clone();
-        environment.set("KDUMP_CACHE_DIR", archive.store.root());
-        environment.set("KDUMP_CACHE", Mode::ReadOnly.name());
+        environment.overrides.cache_folder = Some(archive.store.root().to_owned());
+        environment.overrides.cache_mode = Some(Mode::ReadOnly);
         Self { environment, archive: Some(archive), ..self.clone() }
     }
 
@@ -50,7 +64,8 @@ impl Context {
             bail!("KDUMP_CACHE is `{}`, so nothing may be added to the cache", self.environment.cache_mode()?);
         }
         self.store()?.create()?;
-        let (store, reader) = (self.store()?, Reader::open(&self.environment, &self.folder, &|_| {})?);
+        let store = self.store()?;
+        let reader = Reader::open(&self.environment, &self.folder, &|_| {})?;
         let result = fill(&store);
         // The total is advice, and the next sweep measures it again.
         let _ = store.update_usage(|_| {});
@@ -77,4 +92,10 @@ impl Context {
         }
         Ok(None)
     }
+}
+
+/// Whether the `cc` crate or NVIDIA's driver reads a variable, which they do from the process itself. Others are kept
+/// from the process, since a Cargo that it starts would take `RUSTFLAGS` and its kin for its own settings.
+fn is_read_by_library(name: &str) -> bool {
+    GPU_VARIABLES.contains(&name) || name.split('_').any(|word| ["CC", "CXX", "CFLAGS", "CXXFLAGS"].contains(&word))
 }

@@ -1,26 +1,19 @@
 //! `cargo kdump`: builds kernels, and shows what they became.
 
-mod budget;
 mod cargo_build;
-mod catalog;
+mod cargo_config;
+mod cargo_lock;
+mod cargo_manifest;
 mod cli;
 mod commands;
-mod compare;
 mod context;
-mod explain;
-mod extraction;
-mod inspect;
-mod names;
 mod options;
-mod page;
-mod progress;
-mod select;
+mod portable;
+mod query;
+mod render;
 mod share;
-mod stages;
-mod staleness;
-mod summary;
-mod terminal;
-mod view;
+mod stand_in;
+mod text;
 mod workspace;
 
 fn main() -> std::process::ExitCode {

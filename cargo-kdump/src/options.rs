@@ -22,4 +22,10 @@ pub struct Global {
     /// Say more
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
+    /// Cargo's `--config` options, which `build` takes.
+    #[arg(skip)]
+    pub cargo_config: Vec<String>,
+    /// Cargo's `--target-dir`, which `build` takes.
+    #[arg(skip)]
+    pub target_dir: Option<PathBuf>,
 }

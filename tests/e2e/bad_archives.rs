@@ -60,10 +60,15 @@ fn forged(parcel: &[u8], old: &str, new: &str) -> Vec<u8> {
         let body = text[..text.rfind("blake3\t").unwrap()].replace(old, new);
         format!("{body}blake3\t{}\n", Hash::of(body.as_bytes()))
     };
-    let (parcel, mut record) = (Record::decode(parcel).unwrap(), Record::new());
-    ["format", "id"].iter().for_each(|tag| record.push(tag, parcel.row(tag).unwrap()));
+    let parcel = Record::decode(parcel).unwrap();
+    let mut record = Record::new();
+    for tag in ["format", "id"] {
+        record.push(tag, parcel.row(tag).unwrap());
+    }
     for tag in ["unit", "step"] {
-        parcel.rows(tag).for_each(|row| record.set(tag, reseal(&row[0])));
+        for row in parcel.rows(tag) {
+            record.set(tag, reseal(&row[0]));
+        }
     }
     if old.starts_with("format") { reseal(&record.encode()) } else { record.encode() }.into_bytes()
 }
@@ -75,7 +80,8 @@ fn each_is_refused_with_its_cause() {
     project.kdump("export --out a.tar.zst").succeeds();
     let good = fs::read(project.root.join("a.tar.zst")).unwrap();
     let all = unpack(&good);
-    let (files, parcel) = (&all[1..], all.last().unwrap());
+    let files = &all[1..];
+    let parcel = all.last().unwrap();
     let with = |member: Member| pack(&[&all[..], &[member]].concat());
     let of_kind = |kind, size| Member { kind, size, ..file("odd", "") };
     let changed = |ending: &str, change: &dyn Fn(&[u8]) -> Vec<u8>| -> Vec<_> {
@@ -123,10 +129,10 @@ fn each_is_refused_with_its_cause() {
             .write("bad.tar.zst", archive)
             .shell("ulimit -d 200000; cargo-kdump import bad.tar.zst")
             .exits(1)
-            .says(cause);
+            .reports(cause);
     }
-    other.kdump("import missing.tar.zst").exits(1).says("missing.tar.zst: No such file");
-    other.kdump("list --from .").exits(1).says("not a file");
+    other.kdump("import missing.tar.zst").exits(1).reports("missing.tar.zst: No such file");
+    other.kdump("list --from .").exits(1).reports("not a file");
     assert!(files_in(&other.cache()) == before && !other.outside("escaped").exists());
     assert!(other.outside("tmp").read_dir().unwrap().next().is_none());
 
@@ -139,11 +145,15 @@ fn each_is_refused_with_its_cause() {
 
     // A sender cannot make its commands look like this machine's.
     other.write("forged.tar.zst", with_parcel("imported\ttrue", "imported")).kdump("import forged.tar.zst").succeeds();
-    other.kdump("show a --all --passes").exits(1).says("runs no command");
+    other.kdump("show a --all --passes").exits(1).reports("runs no command");
 
     // Packed again by hand, it is the same archive.
     let dotted = all.iter().map(|member| Member { path: format!("./{}", member.path), ..member.clone() });
     let repacked: Vec<_> = [of_kind(EntryType::Directory, 0)].into_iter().chain(dotted).collect();
-    other.write("repacked.tar.zst", pack(&repacked)).kdump("import repacked.tar.zst").succeeds().says("0 of them new");
-    other.with("KDUMP_CACHE", "read-only").kdump("import repacked.tar.zst").exits(1).says("read-only");
+    other
+        .write("repacked.tar.zst", pack(&repacked))
+        .kdump("import repacked.tar.zst")
+        .succeeds()
+        .reports("0 of them new");
+    other.with("KDUMP_CACHE", "read-only").kdump("import repacked.tar.zst").exits(1).reports("read-only");
 }

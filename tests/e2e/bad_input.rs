@@ -38,7 +38,7 @@ fn mistakes_in_sources_and_options(route: Route) {
         ("bad", 1, "4 units: 1 compiled, 3 failed"),
         ("bad/b.cu", 1, "bad/b.cu:1:10: fatal error: "),
     ] {
-        project.kdump(&format!("compile --out o {arguments}")).exits(code).says(cause);
+        project.kdump(&format!("compile --out o {arguments}")).exits(code).reports(cause);
     }
     for (name, value) in [
         ("KDUMP_CACHE", "sometimes"),
@@ -49,10 +49,10 @@ fn mistakes_in_sources_and_options(route: Route) {
         ("KDUMP_JOBS", "0"),
         ("KDUMP_MAX_MEMORY", "all"),
     ] {
-        project.with(name, value).kdump("compile k --out o").exits(1).says(name).says(value);
+        project.with(name, value).kdump("compile k --out o").exits(1).reports(name).reports(value);
     }
-    project.with("TMPDIR", "/no/such/folder").kdump("compile k --out o").exits(1).says("/no/such/folder");
-    project.kdump("compile k --out k/a.cu").exits(1).says("k/a.cu");
+    project.with("TMPDIR", "/no/such/folder").kdump("compile k --out o").exits(1).reports("/no/such/folder");
+    project.kdump("compile k --out k/a.cu").exits(1).reports("k/a.cu");
     project.kdump("verify").succeeds();
     assert!(project.compile("k") == project.compile_cold("k"));
 }
@@ -65,24 +65,24 @@ fn no_compiler() {
     project
         .kdump("compile a.cu --out o")
         .exits(1)
-        .says("no CUDA compiler was found")
-        .says("pip install")
-        .says("apt install clang");
-    project.kdump("compile a.cu --out o --compiler nvcc").exits(1).says("nvcc was asked for, but none was found");
+        .reports("no CUDA compiler was found")
+        .reports("pip install")
+        .reports("apt install clang");
+    project.kdump("compile a.cu --out o --compiler nvcc").exits(1).reports("nvcc was asked for, but none was found");
     for (name, value, cause) in [
         ("NVCC", "/no/nvcc", "not a program"),
         ("NVCC", "/bin/true", "is not nvcc"),
         ("KDUMP_CLANG", "/usr/bin/gcc", "is not clang"),
         ("CUDA_HOME", "/usr/share", "holds no CUDA toolkit"),
     ] {
-        project.with(name, value).kdump("compile a.cu --out o").exits(1).says(value).says(cause);
+        project.with(name, value).kdump("compile a.cu --out o").exits(1).reports(value).reports(cause);
     }
 }
 
 fn sources_as_people_save_them(route: Route) {
     let project = Project::new(route);
-    let (source, header) =
-        (format!("#include \"v.h\" // caf@\n{}", kernel("a", "VALUE")), "#define VALUE \\\n 7001 // @\n");
+    let source = format!("#include \"v.h\" // caf@\n{}", kernel("a", "VALUE"));
+    let header = "#define VALUE \\\n 7001 // @\n";
     let saved = |convert: fn(&str) -> Vec<u8>| {
         project.write("a.cu", convert(&source)).write("v.h", convert(header));
         let delivered = project.compile("a.cu");
@@ -99,8 +99,8 @@ fn sources_as_people_save_them(route: Route) {
 fn awkward_paths(route: Route) {
     const AWKWARD: &str = "a b#c$HOME'd\"e,日本語";
     let mut project = Project::new(route).checkout(AWKWARD);
-    let (outside, scratch) =
-        (project.outside(&format!("outside {AWKWARD}")), project.outside(&format!("tmp {AWKWARD}")));
+    let outside = project.outside(&format!("outside {AWKWARD}"));
+    let scratch = project.outside(&format!("tmp {AWKWARD}"));
     project.set("KDUMP_CACHE_DIR", project.outside(&format!("cache {AWKWARD}"))).set("TMPDIR", &scratch);
     std::fs::create_dir(scratch).unwrap();
     let header = |number: u32| format!("__device__ inline int value(int x) {{ return x * {number}; }}\n");
@@ -108,7 +108,7 @@ fn awkward_paths(route: Route) {
     project.write(outside.join("v $.h"), header(7001));
     project.shell("chmod -R a-w .").succeeds();
 
-    let quote = kdump_build::internal::shell::quote;
+    let quote = kdump_build::internal::text::shell::quote;
     let mut story = kdump_tests::Story::begin(
         project,
         &format!("{} -I {} --emit ptx,sass", quote(AWKWARD), quote(outside.to_str().unwrap())),

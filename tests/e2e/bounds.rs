@@ -1,7 +1,6 @@
 //! The cap on the cache's size, and the catalog.
 
 use std::fs;
-use std::time::Duration;
 
 use kdump_tests::{Project, Route, files_in, kernel};
 
@@ -20,14 +19,16 @@ fn the_least_recently_used_units_are_evicted() {
             .write(format!("{name}/{name}.cu"), format!("#include \"../shared.h\"\n{table}{}", kernel(name, "1")))
             .compile(name);
     };
-    ["a", "b", "c", "d", "a"].iter().for_each(|name| compile(&project, name));
+    for name in ["a", "b", "c", "d", "a"] {
+        compile(&project, name);
+    }
     let cap = size(&project) + 1000;
 
     project.set("KDUMP_MAX_SIZE", cap.to_string());
     compile(&project, "e");
     assert!(size(&project) <= cap);
     assert_eq!(project.listed("--all", "name"), ["a", "d", "e"]);
-    project.kdump("show a --file shared.h").says("Read by all");
+    project.kdump("show a --file shared.h").prints("Read by all");
     project.kdump("verify").succeeds();
 
     project.kdump(&format!("clean --max-size {}", cap / 3)).succeeds();
@@ -47,7 +48,7 @@ fn the_catalog_follows_the_store_through_change_damage_and_company() {
     let mut other = project.checkout("other");
     other.set("CUDA_HOME", kdump_tests::tools::cuda()).compile("a.cu --arch 90 --compiler nvcc");
     // The catalog trusts a folder's time once that is two seconds old.
-    std::thread::sleep(Duration::from_millis(2100));
+    project.let_files_settle();
     let searches = || {
         assert_eq!(project.listed("--all", "name"), ["a", "a", "b"]);
         assert_eq!(project.listed("--all -p project", "name"), ["a", "b"]);
@@ -59,7 +60,11 @@ fn the_catalog_follows_the_store_through_change_damage_and_company() {
     let catalog = project.cache().join("v1/catalog");
     assert!(files_in(&catalog).values().any(|bytes| String::from_utf8_lossy(bytes).contains("softmax")));
 
-    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(searches))));
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(searches);
+        }
+    });
     for (file, bytes) in files_in(&catalog) {
         fs::write(
             catalog.join(file),
@@ -73,7 +78,7 @@ fn the_catalog_follows_the_store_through_change_damage_and_company() {
     let id = kdump_cache::Hash::parse(&project.listed("b", "id")[0]).unwrap();
     fs::write(kdump_cache::Store::at(&project.cache()).path(kdump_cache::Kind::Unit.link(id)), "").unwrap();
     searches();
-    project.kdump("show gelu --all").exits(1).says("damaged");
+    project.kdump("show gelu --all").exits(1).reports("damaged");
 
     project.kdump("clean").succeeds();
     project.write("c.cu", kernel("c", "1")).compile("c.cu");

@@ -19,11 +19,11 @@ fn project() -> Project {
 #[test]
 fn a_budget_names_kernel_figure_limit_and_line() {
     let project = project();
-    project.kdump("check").exits(1).says("nothing to check against");
+    project.kdump("check").exits(1).reports("nothing to check against");
     with_budget(&project, "kernel = \"*\"\nmax-registers = 32\nmax-shared-bytes = 400")
         .kdump("check")
         .succeeds()
-        .says("2 kernels against 1 budget: all within");
+        .reports("2 kernels against 1 budget: all within");
 
     let ran = with_budget(
         &project,
@@ -31,15 +31,18 @@ fn a_budget_names_kernel_figure_limit_and_line() {
     )
     .kdump("check")
     .exits(1);
-    let ran = ran.says("k/a.cu:12: heavy (a, sm_80) has 32 registers, but the budget for `*` allows 31\n");
-    ran.says("k/a.cu:24: heavy (a, sm_80) has ").says(" spill bytes, but").says("400 shared bytes").omits("light");
+    let ran = ran.prints("k/a.cu:12: heavy (a, sm_80) has 32 registers, but the budget for `*` allows 31\n");
+    ran.prints("k/a.cu:24: heavy (a, sm_80) has ")
+        .prints(" spill bytes, but")
+        .prints("400 shared bytes")
+        .omits("light");
     assert_eq!(project.kdump("check --json").exits(1).json()["excesses"][2]["limit"], 399);
     project.kdump("check light").succeeds().omits("warning");
     project
         .write("k/a.cu", SOURCE.replace("3.3", "3.4"))
         .kdump("check light")
         .succeeds()
-        .says("`a` has changed since it was built");
+        .reports("`a` has changed since it was built");
 
     for (budget, message) in [
         ("kernel = \"*\"\nmax-regs = 1", "unknown field `max-regs`, expected one of `kernel`"),
@@ -50,13 +53,13 @@ fn a_budget_names_kernel_figure_limit_and_line() {
         ("kernel = \"*\"\nmax-registers = -1", "invalid value"),
         ("kernel = \"*\"\nmax-registers = 64\n[package.metadata.kdump.budgets]", "unknown field `budgets`"),
     ] {
-        with_budget(&project, budget).kdump("check").exits(1).says(message);
+        with_budget(&project, budget).kdump("check").exits(1).reports(message);
     }
     with_budget(&project, "kernel = \"*\"\nmax-registers = 99")
         .write("k/b.cu", "broken")
         .kdump("compile k --out o")
         .exits(1);
-    project.kdump("check").exits(1).says("`b` did not compile");
+    project.kdump("check").exits(1).reports("`b` did not compile");
 }
 
 #[test]
@@ -73,16 +76,19 @@ fn a_baseline_catches_what_grew() {
     let ran = project
         .kdump("check --baseline base.json")
         .exits(1)
-        .says("k/a.cu:35: light (a, sm_80) has ")
-        .says(" registers, but the baseline has ");
-    ran.says(" instructions, but").says("1 kernel that the baseline lacks").says("1 kernel better").omits("heavy");
+        .prints("k/a.cu:35: light (a, sm_80) has ")
+        .prints(" registers, but the baseline has ");
+    ran.prints(" instructions, but")
+        .reports("1 kernel that the baseline lacks")
+        .reports("1 kernel better")
+        .omits("heavy");
     project.kdump("check --baseline base.json --save base.json").exits(1).omits("Saved");
     project.kdump("check --baseline base.json --tolerance 5000").exits(1).omits("instructions");
 
     for (text, message) in
         [("{\"format\":2}", "update kdump"), ("[", "EOF"), ("{\"format\":1,\"kernels\":[]}", "none of these kernels")]
     {
-        project.write("bad.json", text).kdump("check --baseline bad.json").exits(1).says(message);
+        project.write("bad.json", text).kdump("check --baseline bad.json").exits(1).reports(message);
     }
-    project.kdump("check --baseline absent.json").exits(1).says("cannot read the baseline absent.json");
+    project.kdump("check --baseline absent.json").exits(1).reports("cannot read the baseline absent.json");
 }

@@ -40,32 +40,39 @@ fn clean_release_and_another_target_folder_compile_nothing(route: Route) {
     assert_eq!(lines.map(|line| package.cargo(line).succeeds().stdout)[1], delivered);
     assert_eq!(package.take_compiles(), 0);
     assert_eq!(package.listed("", "outcome"), ["hit", "hit"]);
-    package.kdump("show fused --stage source").says("void fused");
+    package.kdump("show fused --stage source").prints("void fused");
 }
 
 fn warnings_on_hits_and_errors_with_lines(route: Route) {
     let package = Crate::new(route, r#"build.dir("k").compile("kernels")"#, "A.len()");
     package.write("k/a.cu", format!("#warning mind the gap\n{}", kernel("a", "1")));
-    package.cargo("build").succeeds().says("warning: demo@0.1.0: k/a.cu:1:2: warning: ");
+    let warning = format!("warning: demo@0.1.0: {}/k/a.cu:1:2: warning: ", package.root.display());
+    package.cargo("build").succeeds().reports(&warning);
     package.cargo("clean -p demo").succeeds();
     package.take_runs();
-    package.cargo("build").succeeds().says("warning: demo@0.1.0: k/a.cu:1:2: warning: ");
+    package.cargo("build").succeeds().reports(&warning);
     package.cargo("clean -p demo").succeeds();
-    package.kdump("build").succeeds().says_once("k/a.cu:1:2: warning: ").says("1 unit: 1 from the cache");
+    package.kdump("build").succeeds().reports_once("k/a.cu:1:2: warning: ").reports("1 unit: 1 from the cache");
     assert_eq!(package.take_compiles(), 0);
 
     package.write("k/a.cu", kernel("a", "misspelt"));
     let place = if route == Route::Nvcc { "k/a.cu(2): error" } else { "k/a.cu:2:22: error" };
-    package.cargo("build").exits(101).says(place).says("Error: the kernels in").says("--stage log").omits("Error(");
-    package.kdump("build").exits(1).says_once(place).says("1 failed");
-    package.kdump("show a").succeeds().says(place).says("exited with status 1");
-    package.kdump("show a --stage preprocessed").succeeds().says("= misspelt;");
-    package.kdump("show a --stage ptx").exits(1).says("its compile stopped before that");
+    package
+        .cargo("build")
+        .exits(101)
+        .reports(place)
+        .reports("Error: the kernels in")
+        .reports("--stage log")
+        .omits("Error(");
+    package.kdump("build").exits(1).reports_once(place).reports("1 failed");
+    package.kdump("show a").succeeds().prints(place).prints("exited with status 1");
+    package.kdump("show a --stage preprocessed").succeeds().prints("= misspelt;");
+    package.kdump("show a --stage ptx").exits(1).reports("its compile stopped before that");
 
     package.write("k/a.cu", kernel("a", "2"));
-    let report = package.kdump("build --json").succeeds().says("Compiling k/a.cu (demo, sm_80)").json();
+    let report = package.kdump("build --json").succeeds().reports("Compiling k/a.cu (demo, sm_80)").json();
     assert_eq!((&report["success"], &report["units"][0]["outcome"]), (&true.into(), &"compiled".into()));
-    package.kdump("build").succeeds().says("Kernels none were compiled");
+    package.kdump("build").succeeds().reports("Kernels none were compiled");
     assert_eq!(package.kdump("build --offline -q").succeeds().stderr, "");
 }
 
@@ -98,9 +105,9 @@ fn awkward_names_give_constants_or_clear_errors() {
     package.take_runs();
 
     package.write("k/3d.cu", kernel("a", "1"));
-    package.cargo("build").exits(101).says("k/3d.cu would give the constant `3D`, which is not a Rust identifier");
+    package.cargo("build").exits(101).reports("k/3d.cu would give the constant `3D`, which is not a Rust identifier");
     package.write("k/sub/a.cu", kernel("a", "1"));
-    package.cargo("build").exits(101).says("k/a.cu and k/sub/a.cu would both be the unit `a`").says(".file_as(");
+    package.cargo("build").exits(101).reports("k/a.cu and k/sub/a.cu would both be the unit `a`").reports(".file_as(");
     assert_eq!(package.take_runs(), [""; 0]);
 
     package.set_script(
@@ -108,7 +115,7 @@ fn awkward_names_give_constants_or_clear_errors() {
         &script.replace("build", r#"build.file_as("volume", "k/3d.cu").file_as("sub_a", "k/sub/a.cu")"#),
     );
     package.write("k/my_kernel_v2.cu", kernel("a", "1"));
-    package.cargo("build").exits(101).says("would both give the constant `MY_KERNEL_V2`");
+    package.cargo("build").exits(101).reports("would both give the constant `MY_KERNEL_V2`");
     package.remove("k/my_kernel_v2.cu");
     package.run();
     assert_eq!(package.listed("", "name"), ["a", "a_kernels", "my-kernel.v2", "sub_a", "type", "volume", "ядро"]);
@@ -141,7 +148,7 @@ fn dependencies_are_listed_and_variants_do_not_collide() {
     package.set_script(".", r#"build.file("a.cu").define("VALUE", "7002").compile("kernels")"#);
     package.run();
     assert_eq!(package.listed("", "package"), ["demo", "dep"]);
-    package.kdump("clean").succeeds().says("Removed 3 units");
+    package.kdump("clean").succeeds().reports("Removed 3 units");
 }
 
 #[test]
@@ -157,11 +164,11 @@ fn skipping_type_checks_without_a_toolchain_and_stores_nothing() {
     package.set("CUDA_HOME", "none").set("KDUMP_CLANG", "/no/clang").unset("KDUMP_COMPILER");
     for variable in ["KDUMP_SKIP", "DOCS_RS"] {
         let skipping = Crate(package.with(variable, "1"));
-        assert_eq!(skipping.cargo("run").succeeds().says(&format!("{variable} is set, so the kernels")).stdout, "0");
+        assert_eq!(skipping.cargo("run").succeeds().reports(&format!("{variable} is set, so the kernels")).stdout, "0");
         skipping.is_fresh();
     }
     assert!(!package.cache().exists());
-    package.cargo("build").exits(101).says("no CUDA compiler was found").says("KDUMP_SKIP=1");
+    package.cargo("build").exits(101).reports("no CUDA compiler was found").reports("KDUMP_SKIP=1");
 }
 
 #[test]

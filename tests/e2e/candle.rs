@@ -6,21 +6,20 @@ on_both_routes!(the_sass_is_that_of_the_compiler_run_directly);
 
 const UNITS: [&str; 11] =
     ["affine", "binary", "cast", "conv", "fill", "indexing", "quantized", "reduce", "sort", "ternary", "unary"];
-const QUICK_UNITS: [&str; 3] = ["fill", "reduce", "sort"];
 
 fn the_sass_is_that_of_the_compiler_run_directly(route: Route) {
-    let project = Project::new(route).with_plain_tools();
+    let project = Project::new(route);
     tools::copy(&tools::candle().join("src"), &project.root.join("src"));
-    let (units, kernels) =
-        if std::env::var_os("KDUMP_TEST_ALL_CANDLE").is_some() { (&UNITS[..], 705) } else { (&QUICK_UNITS[..], 109) };
+    let samples = tools::candle_samples(route);
+    let units = if std::env::var_os("KDUMP_TEST_ALL_CANDLE").is_some() { &UNITS[..] } else { &samples };
     let files: String = units.iter().map(|unit| format!("src/{unit}.cu ")).collect();
     project.kdump(&format!("compile {files} --out o -- -O3 -std=c++17 --expt-relaxed-constexpr")).succeeds();
     assert_eq!(project.listed("", "name"), units);
-    assert_eq!(project.kdump("list --kernels").stdout.lines().count(), 1 + kernels);
 
+    let mut kernels = 0;
     for unit in units {
-        let (ours, direct) =
-            (project.root.join(format!("o/{unit}.sm_80.ptx")), project.root.join(format!("{unit}.ptx")));
+        let ours = project.root.join(format!("o/{unit}.sm_80.ptx"));
+        let direct = project.root.join(format!("{unit}.ptx"));
         let text = project.read(&ours);
         assert!(
             text.contains("\t.loc\t") && text.contains(&format!(" \"src/{unit}.cu\"")),
@@ -34,11 +33,13 @@ fn the_sass_is_that_of_the_compiler_run_directly(route: Route) {
                 .arg(&direct),
         );
         assert!(tools::assemble(&ours, &["-lineinfo"]) == tools::assemble(&direct, &[]), "the SASS of {unit} differs");
+        kernels += project.read(&direct).matches(".entry ").count();
     }
+    assert_eq!(project.kdump("list --kernels").stdout.lines().count(), 1 + kernels);
 
     let moved = format!("compile {files} --out o -- -O3 -std=c++17 --expt-relaxed-constexpr");
     project.write("src/cuda_utils.cuh", format!("// One more line.\n{}", project.read("src/cuda_utils.cuh")));
-    project.kdump(&moved).succeeds().says("with moved lines").omits("Compiling");
+    project.kdump(&moved).succeeds().reports("with moved lines").omits("Compiling");
     project.with("KDUMP_CACHE", "verify").kdump(&moved).succeeds();
 
     // Comparing a unit with itself reads every line of it, and fails on one that is not recognized.
@@ -49,7 +50,7 @@ fn the_sass_is_that_of_the_compiler_run_directly(route: Route) {
 
 #[test]
 fn an_incremental_build_has_the_machine_code_of_the_whole() {
-    let project = Project::new(Route::Clang).with_plain_tools();
+    let project = Project::new(Route::Clang);
     tools::copy(&tools::candle().join("src"), &project.root.join("src"));
     for unit in if std::env::var_os("KDUMP_TEST_ALL_CANDLE").is_some() { &UNITS[..] } else { &["reduce"] } {
         let [whole, joined] = ["", "--incremental"].map(|option| {

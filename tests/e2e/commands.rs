@@ -27,7 +27,7 @@ fn with_nothing_built_each_command_says_what_to_do() {
         ("verify", 0),
         ("stats --cache", 0),
     ] {
-        project.kdump(line).exits(code).says("cargo kdump build");
+        project.kdump(line).exits(code).reports("cargo kdump build");
     }
     assert_eq!(project.kdump("list --json").json()["units"], serde_json::json!([]));
     assert!(files_in(&project.outside("")).is_empty());
@@ -49,11 +49,11 @@ fn the_table_and_its_json() {
     assert_eq!(project.listed("", "name"), ["math", "one-util", "two-util"]);
     project
         .kdump("list --kernels scale")
-        .says("void ops::scale<float>(float*)  [_ZN3ops5scaleIfEEvPT_]")
+        .prints("void ops::scale<float>(float*)  [_ZN3ops5scaleIfEEvPT_]")
         .omits("softmax");
     assert_eq!(project.listed("sum", "source"), ["k/one/util.cu", "k/two/util.cu"]);
-    project.kdump("list --color always").says("\x1b[1mPACKAGE");
-    project.kdump("list --arch 90").succeeds().says("no unit fits");
+    project.kdump("list --color always").prints("\x1b[1mPACKAGE");
+    project.kdump("list --arch 90").succeeds().reports("no unit fits");
 }
 
 #[test]
@@ -72,9 +72,9 @@ fn selectors_of_every_kind() {
         ("'ops::scale<float>'", "mul.f32"),
         ("two-util:sum", "7002"),
     ] {
-        project.kdump(&format!("show {selector}")).succeeds().says(shows);
+        project.kdump(&format!("show {selector}")).succeeds().prints(shows);
     }
-    project.kdump("show softmax_f23").exits(1).says("did you mean `softmax_f32`?");
+    project.kdump("show softmax_f23").exits(1).reports("did you mean `softmax_f32`?");
     let shown = project.kdump("show softm --json").json();
     assert_eq!([&shown["name"], &shown["kernel"], &shown["stage"]], ["math", "softmax_f32", "ptx"]);
     assert!(shown["text"].as_str().unwrap().starts_with(".visible .entry softmax_f32("));
@@ -96,7 +96,7 @@ fn the_candidates_of_an_ambiguous_selector_can_be_pasted_back() {
             project.kdump(&format!("show {candidate} --stage source")).succeeds();
         }
     }
-    project.kdump("show math --arch sm_90").succeeds().says(".target sm_90");
+    project.kdump("show math --arch sm_90").succeeds().prints(".target sm_90");
 }
 
 #[test]
@@ -128,8 +128,8 @@ fn extract_writes_what_its_manifest_says() {
 
     project.kdump("extract second --out part --stage ptx").succeeds();
     assert!(!project.read("part/a_b__.second.sm_80.ptx").contains("first"));
-    project.kdump("extract --out part --stage ptx").exits(1).says("`broken` has no `ptx` stage");
-    project.kdump("extract --out k/broken.cu").exits(1).says("k/broken.cu");
+    project.kdump("extract --out part --stage ptx").exits(1).reports("`broken` has no `ptx` stage");
+    project.kdump("extract --out k/broken.cu").exits(1).reports("k/broken.cu");
 }
 
 #[test]
@@ -141,18 +141,18 @@ fn clean_takes_this_workspace_s_units_and_their_history() {
     assert_eq!(project.listed("--all", "name").len(), 5);
 
     let stored = files_in(&project.cache());
-    project.kdump("clean --dry-run").succeeds().says("two-util").says("4 units");
-    project.kdump("clean sum").exits(1).says("could mean any of these");
+    project.kdump("clean --dry-run").succeeds().prints("two-util").reports("4 units");
+    project.kdump("clean sum").exits(1).reports("could mean any of these");
     assert!(files_in(&project.cache()) == stored);
-    project.kdump("clean --older-than 1h").succeeds().says("Removed 0 units");
+    project.kdump("clean --older-than 1h").succeeds().reports("Removed 0 units");
 
     assert_eq!(project.kdump("clean math --json").json()["units"].as_array().unwrap().len(), 2);
     assert_eq!(project.listed("", "name"), ["one-util", "two-util"]);
-    project.kdump("clean").succeeds().says("Removed 2 units");
+    project.kdump("clean").succeeds().reports("Removed 2 units");
     assert_eq!(project.listed("--all", "package"), ["other"]);
-    other.kdump("show sum --stage opt-ir").succeeds().says("7001");
+    other.kdump("show sum --stage opt-ir").succeeds().prints("7001");
     project.kdump("verify").succeeds();
-    project.kdump("clean --all").succeeds().says("0 B left");
+    project.kdump("clean --all").succeeds().reports("0 B left");
     assert_eq!(files_in(&project.cache()).into_keys().collect::<Vec<_>>(), ["CACHEDIR.TAG", "v1/usage"]);
 }
 
@@ -164,7 +164,7 @@ fn clean_refuses_a_folder_that_is_no_cache() {
         .write("mine/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n");
     let before = files_in(&project.root);
     for line in ["clean", "clean --all", "verify --repair"] {
-        project.with("KDUMP_CACHE_DIR", "mine").kdump(line).exits(1).says("is not a kdump cache");
+        project.with("KDUMP_CACHE_DIR", "mine").kdump(line).exits(1).reports("is not a kdump cache");
     }
     assert!(files_in(&project.root) == before);
 }
@@ -186,8 +186,8 @@ fn on_a_terminal_there_is_progress_and_no_raw_bytes() {
     project.set("TERM", "xterm").write("a.cu", format!("// \x1b[2J\n{}", kernel("a", "1")));
     let on_terminal =
         |line: &str| project.shell(&format!("script -qec 'stty cols 100 rows 30; cargo kdump {line}' /dev/null"));
-    on_terminal("compile a.cu --out o").succeeds().says("] 0/1: a.cu");
-    on_terminal("show a --stage source").succeeds().says("\u{fffd}[2J");
-    on_terminal("show a --stage cubin").exits(1).says("not text");
-    project.kdump("show a --stage source").says("\x1b[2J");
+    on_terminal("compile a.cu --out o").succeeds().prints("] 0/1: a.cu");
+    on_terminal("show a --stage source").succeeds().prints("\u{fffd}[2J");
+    on_terminal("show a --stage cubin").exits(1).prints("not text");
+    project.kdump("show a --stage source").prints("\x1b[2J");
 }

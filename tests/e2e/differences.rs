@@ -16,7 +16,7 @@ fn only_real_changes_show(route: Route) {
     let build = |text: String| project.write("k/a.cu", text).kdump("compile k --out o").succeeds();
     let first = kernel("first", "out[1] * 7001");
     build(source(&first, "1, 2", "3.3"));
-    project.kdump("diff").exits(1).says("no earlier build of `a`");
+    project.kdump("diff").exits(1).reports("no earlier build of `a`");
     let original = project.listed("", "id").remove(0);
 
     let stages: &[_] = if route == Route::Clang { &["ir", "opt-ir", "ptx", "sass"] } else { &["ptx", "sass"] };
@@ -25,7 +25,7 @@ fn only_real_changes_show(route: Route) {
         project
             .kdump(&format!("diff --stage {stage} --exit-code"))
             .succeeds()
-            .says(&format!("no difference in the `{stage}` of 3 kernels"));
+            .prints(&format!("no difference in the `{stage}` of 3 kernels"));
     }
 
     // A kernel before the others renumbers their labels.
@@ -43,10 +43,10 @@ fn only_real_changes_show(route: Route) {
     let shown = project
         .kdump("diff first --exit-code")
         .exits(1)
-        .says("1 of 1 kernel differs")
-        .says("@@ k/a.cu:")
-        .says("7001;\n")
-        .says("7002;\n")
+        .prints("1 of 1 kernel differs")
+        .prints("@@ k/a.cu:")
+        .prints("7001;\n")
+        .prints("7002;\n")
         .omits("added");
     let row = shown.stdout.lines().find(|line| line.starts_with("changed")).unwrap();
     assert!(row.matches(" -> ").count() >= 2 && shown.stdout.find("changed") < shown.stdout.find("@@"), "{row}");
@@ -55,13 +55,13 @@ fn only_real_changes_show(route: Route) {
     for (table, wide, ptx, sass) in [("1, 77", "3.3", "77", "77"), ("1, 2", "3.4", "0d400B333333333333", "400b3333")] {
         build(source(&first, table, wide));
         let latest = project.listed("", "id").remove(0);
-        project.kdump(&format!("diff {original} {latest} --exit-code")).exits(1).says(ptx);
+        project.kdump(&format!("diff {original} {latest} --exit-code")).exits(1).prints(ptx);
         let machine_code = project.kdump(&format!("diff {original} {latest} --stage sass --exit-code")).exits(1).stdout;
         assert!(machine_code.contains(sass) || machine_code.contains("3.39999"), "{machine_code}");
     }
     build(source(&first, "1, 77", "3.4"));
-    project.kdump("diff sum").says("(variables and constants)").says("77");
-    project.kdump("diff wide").says("no difference");
+    project.kdump("diff sum").prints("(variables and constants)").prints("77");
+    project.kdump("diff wide").prints("no difference");
 }
 
 #[test]
@@ -69,13 +69,17 @@ fn architectures_compilers_and_kernels_are_compared() {
     let project = Project::new(Route::Nvcc);
     project.write("k/a.cu", kernel("one", "7001") + &kernel("two", "7002") + &kernel("same", "7001"));
     project.kdump("compile k --out o --arch 80,90").succeeds();
-    project.kdump("diff a --archs 80,sm_90 --stage sass").says("sm_80 -> sm_90").says("3 of 3 kernels differ");
-    project.kdump("diff a --archs 80,86").exits(1).says("has not been built for sm_86");
-    project.kdump("diff one same --arch 80").says("no difference");
-    project.kdump("diff one two --arch 80").says("7001;\n+").omits("-  ld.param");
-    project.kdump("diff a --compilers nvcc,clang").exits(1).says("KDUMP_COMPILER=clang");
+    project.kdump("diff a --archs 80,sm_90 --stage sass").prints("sm_80 -> sm_90").prints("3 of 3 kernels differ");
+    project.kdump("diff a --archs 80,86").exits(1).reports("has not been built for sm_86");
+    project.kdump("diff one same --arch 80").prints("no difference");
+    project.kdump("diff one two --arch 80").prints("7001;\n+").omits("-  ld.param");
+    project.kdump("diff a --compilers nvcc,clang").exits(1).reports("KDUMP_COMPILER=clang");
     project.kdump("compile k --out o --compiler clang").succeeds();
-    project.kdump("diff one --compilers nvcc,clang --summary").says("sm_80, nvcc 1").says("-> clang 22").omits("@@");
+    project
+        .kdump("diff one --compilers nvcc,clang --summary")
+        .prints("sm_80, nvcc 1")
+        .prints("-> clang 22")
+        .omits("@@");
 }
 
 #[test]
@@ -90,13 +94,16 @@ fn markdown_keeps_names_and_code_as_text() {
         project.kdump("compile k --out o").succeeds();
     }
     let markdown =
-        project.kdump("diff --markdown").succeeds().says("| `f<int>` | changed |").says("### `` a`_b (sm_80");
-    markdown.says("<summary><code>f&lt;int&gt; in a`_b</code></summary>\n\n````diff\n@@").says("\n````\n\n</details>");
+        project.kdump("diff --markdown").succeeds().prints("| `f<int>` | changed |").prints("### `` a`_b (sm_80");
+    markdown
+        .prints("<summary><code>f&lt;int&gt; in a`_b</code></summary>\n\n````diff\n@@")
+        .prints("\n````\n\n</details>");
 }
 
 #[test]
 fn output_that_is_not_recognized_is_an_error() {
-    let project = Project::new(Route::Nvcc);
+    let mut project = Project::new(Route::Nvcc);
+    project.wrap_tools();
     project.hook(
         "[ $tool = cicc ] && [ -z \"$probing\" ] && { \"$real\" \"$@\"; sed -i 's/^\\tret;/<what>;/' *.ptx; exit; }",
     );
@@ -106,8 +113,8 @@ fn output_that_is_not_recognized_is_an_error() {
     project
         .kdump("diff")
         .exits(1)
-        .says("does not recognize this line of the `ptx` stage")
-        .says("<what>")
+        .reports("does not recognize this line of the `ptx` stage")
+        .reports("<what>")
         .omits("no difference");
 }
 
@@ -124,13 +131,13 @@ fn what_a_kernel_reaches_through_data_counts_and_numbered_constants_do_not() {
     };
     build("", 7001, "A");
     build("extern \"C\" __global__ void first() { printf(\"hello\"); }\n", 7002, "A");
-    project.kdump("diff indirect --exit-code").exits(1).says("7002");
+    project.kdump("diff indirect --exit-code").exits(1).prints("7002");
     project.kdump("diff talk --exit-code").succeeds();
     build("", 7002, "A");
     build("", 7002, "B");
-    project.kdump("diff --stage sass --exit-code").exits(1).says("generic(B)");
+    project.kdump("diff --stage sass --exit-code").exits(1).prints("generic(B)");
     project.write("k/b.cu", "broken").kdump("compile k --out o").exits(1);
-    project.kdump("diff --exit-code").exits(1).says("`b` did not compile");
+    project.kdump("diff --exit-code").exits(1).reports("`b` did not compile");
 }
 
 #[test]
@@ -147,7 +154,7 @@ fn a_host_s_jump_tables_count_and_its_label_numbers_do_not() {
         };
         build("", "case 1: f(1); f(2);");
         build("float first(float x) { return x * 7.7f; }\n", "case 1: f(1); f(2);");
-        project.kdump("diff").says("1 of 4 kernels differs");
+        project.kdump("diff").prints("1 of 4 kernels differs");
         build("float first(float x) { return x * 7.7f; }\n", "f(1); case 1: f(2);");
         project.kdump("diff pick --exit-code").exits(1);
         let blocks = project.kdump("graph pick --json").json()["blocks"].take();

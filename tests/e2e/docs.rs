@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use kdump_build::internal::{Environment, Stage, Subject};
+use kdump_build::internal::records::{Stage, Subject};
+use kdump_build::internal::settings::Environment;
 use kdump_tests::{Crate, Project, Route, files_in, kernel, tools};
 
 fn page(name: &str) -> String {
@@ -22,11 +23,18 @@ fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
 #[test]
 fn every_variable_fact_and_stage_is_documented() {
     let mentions = |page: &str, word: &str| assert!(page.contains(&format!("`{word}`")), "`{word}` is not documented");
-    let (cache, commands) = (page("docs/cache.md"), page("docs/commands.md"));
+    let cache = page("docs/cache.md");
+    let commands = page("docs/commands.md");
     let both = page("docs/configuration.md") + &cache;
-    Environment::default().watched(true).iter().for_each(|variable| mentions(&both, variable));
-    Subject::ALL.iter().for_each(|subject| mentions(&cache, subject.name()));
-    Stage::ALL.iter().for_each(|stage| mentions(&commands, stage.name()));
+    for variable in Environment::default().watched(true).iter() {
+        mentions(&both, variable);
+    }
+    for subject in Subject::ALL {
+        mentions(&cache, subject.name());
+    }
+    for stage in Stage::ALL {
+        mentions(&commands, stage.name());
+    }
 }
 
 #[test]
@@ -54,7 +62,7 @@ fn the_readme_s_build_script_and_the_manual_s_commands_work() {
     }
     package.write("Cargo.toml", package.read("Cargo.toml") + blocks(&page("docs/inspecting.md"), "toml")[0]);
     package.write("kernels/softmax.cu", kernel("softmax_f32", "1")).kdump("build").succeeds();
-    package.kdump("check").succeeds().says("1 budget");
+    package.kdump("check").succeeds().reports("1 budget");
 }
 
 #[test]

@@ -16,15 +16,15 @@ fn why_names_the_old_and_the_new(route: Route) {
         project.kdump(&format!("compile k -I first -I inc --out o {arguments}"));
         project.kdump("why a").succeeds()
     };
-    why("-D MORE=0").says("the cache holds no earlier build of this source");
+    why("-D MORE=0").prints("the cache holds no earlier build of this source");
     assert_eq!(why("-D MORE=0").stdout, "a (project, sm_80): hit\n");
 
     project.write("inc/v.h", "#define VALUE 2\n");
     why("-D MORE=0")
-        .says("file inc/v.h changed: ")
-        .says("-1: #define VALUE 1\n      +1: #define VALUE 2")
-        .says("ran: input sm_80.");
-    project.kdump("why").says("b (project, sm_80): hit");
+        .prints("file inc/v.h changed: ")
+        .prints("-1: #define VALUE 1\n      +1: #define VALUE 2")
+        .prints("ran: input sm_80.");
+    project.kdump("why").prints("b (project, sm_80): hit");
     let difference = &project.kdump("why a --json").json()["units"][0]["steps"][0]["differences"][0];
     let hash = |text: &str| kdump_cache::Hash::of(text.as_bytes()).to_string();
     assert_eq!(
@@ -32,46 +32,46 @@ fn why_names_the_old_and_the_new(route: Route) {
         ["inc/v.h", &hash("#define VALUE 1\n"), &hash("#define VALUE 2\n")]
     );
 
-    why("-D MORE=5").says("flags changed: `-D MORE=0` -> `-D MORE=5`").omits("inc/v.h");
+    why("-D MORE=5").prints("flags changed: `-D MORE=0` -> `-D MORE=5`").omits("inc/v.h");
     project.write("first/v.h", "#define VALUE 3\n");
-    why("-D MORE=5").says("now uses first/v.h").says("no longer uses inc/v.h");
+    why("-D MORE=5").prints("now uses first/v.h").prints("no longer uses inc/v.h");
     project.write("first/unread.h", "");
-    why("-D MORE=5").says("): hit").says("ran: the names in folder first changed").says("came from the cache");
-    why("-D MORE=5 --arch 90").says("flags changed").says("90");
+    why("-D MORE=5").prints("): hit").prints("ran: the names in folder first changed").prints("came from the cache");
+    why("-D MORE=5 --arch 90").prints("flags changed").prints("90");
 
-    why("-D MORE=+").says("): failed");
-    why("-D MORE=+").says("it failed before");
+    why("-D MORE=+").prints("): failed");
+    why("-D MORE=+").prints("it failed before");
     project.write("k/a.cu", kernel("a", "7001"));
     why("");
     let ptx = kdump_cache::Hash::of(project.read("o/a.sm_80.ptx").as_bytes());
     fs::remove_file(kdump_cache::Store::at(&project.cache()).path(kdump_cache::Kind::Blob.link(ptx))).unwrap();
-    why("").says("its result was purged or damaged");
+    why("").prints("its result was purged or damaged");
     project
         .kdump(&format!("compile k --out o --compiler {}", if route == Route::Nvcc { "clang" } else { "nvcc" }))
         .succeeds();
-    project.kdump("why").says("the compiler changed");
+    project.kdump("why").prints("the compiler changed");
 }
 
 #[test]
 fn verify_finds_damage_and_repairs_it() {
     let project = Project::new(Route::Bare);
     project.write("k/a.cu", kernel("a", "7001")).write("k/b.cu", kernel("b", "7002")).compile("k");
-    project.kdump("verify").succeeds().says("all are sound");
+    project.kdump("verify").succeeds().reports("all are sound");
     let (file, _) = files_in(&project.cache())
         .into_iter()
         .find(|(_, bytes)| String::from_utf8_lossy(bytes).contains(".entry a("))
         .unwrap();
     project.write(project.cache().join(&file), "damaged");
 
-    project.kdump("show a").exits(1).says("is damaged or was purged");
+    project.kdump("show a").exits(1).reports("is damaged or was purged");
     // That removed it, so that the next build would make it again.
     assert!(!project.cache().join(&file).exists());
     project.write(project.cache().join(&file), "damaged");
     project
         .kdump("verify")
         .exits(1)
-        .says(&format!("damaged: {}", project.cache().join(file).display()))
-        .says("--repair");
+        .prints(&format!("damaged: {}", project.cache().join(file).display()))
+        .reports("--repair");
     assert_eq!(project.kdump("verify --repair --json").succeeds().json()["faults"].as_array().unwrap().len(), 2);
     project.kdump("verify").succeeds();
     assert_eq!(project.listed("", "name"), ["b"]);
@@ -79,7 +79,8 @@ fn verify_finds_damage_and_repairs_it() {
 
 #[test]
 fn stats_count_hits_misses_and_time() {
-    let project = Project::new(Route::Bare);
+    let mut project = Project::new(Route::Bare);
+    project.wrap_tools();
     project.hook("[ $tool$probing = llc ] && sleep 1");
     project.write("k/a.cu", kernel("a", "1")).compile("k");
     assert_eq!(project.kdump("stats --cache --json").json()["saved_millis"], 0);
@@ -93,5 +94,5 @@ fn stats_count_hits_misses_and_time() {
         [3, 2, 2, entries.map(|(_, bytes)| bytes.len()).sum()]
     );
     assert!(stats["saved_millis"].as_u64().unwrap() >= 3000);
-    project.kdump("stats --cache").says("3 (60%)").says("of at most 5.0 GiB");
+    project.kdump("stats --cache").prints("3 (60%)").prints("of at most 5.0 GiB");
 }

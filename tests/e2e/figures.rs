@@ -24,7 +24,8 @@ fn the_figures_are_those_of_the_vendor_s_tools(route: Route) {
     let kernels = project.kdump("stats --json").succeeds().json()["kernels"].take();
     assert_eq!(kernels.as_array().unwrap().len(), 4);
     for kernel in kernels.as_array().unwrap() {
-        let (name, arch) = (kernel["kernel"].as_str().unwrap(), kernel["arch"].as_str().unwrap());
+        let name = kernel["kernel"].as_str().unwrap();
+        let arch = kernel["arch"].as_str().unwrap();
         let figure = |field: &str| kernel[field].as_u64().unwrap();
         let ptxas =
             format!("{:?} -v -O3 -arch={arch} --entry {name} o/a.{arch}.ptx -o a.cubin", tools::cuda_tool("ptxas"));
@@ -62,25 +63,23 @@ fn the_figures_are_those_of_the_vendor_s_tools(route: Route) {
         assert_eq!(kernel["opcodes"]["STG"], 1);
     }
 
-    project.kdump("stats --sort spill --top 1 --arch 90").says("heavy").omits("light").omits("sm_80");
-    project.kdump("stats light --arch 80").says("k/a.cu:35").says("1 DMUL");
+    project.kdump("stats --sort spill --top 1 --arch 90").prints("heavy").omits("light").omits("sm_80");
+    project.kdump("stats light --arch 80").prints("k/a.cu:35").prints("1 DMUL");
     project.kdump("compile k --out o -- -Xptxas -v").succeeds();
-    project.kdump("compile k --out o --emit cubin -- -Xptxas -v").succeeds().says("bytes spill stores");
+    project.kdump("compile k --out o --emit cubin -- -Xptxas -v").succeeds().reports("bytes spill stores");
 }
 
 fn lines_are_ranked_and_spills_found(route: Route) {
     let project = project(route);
     project.kdump("compile k --out o --emit object").succeeds();
-    let (kernel, ranking) = (
-        project.kdump("stats heavy --json").json()["kernels"][0].take(),
-        project.kdump("stats heavy --lines --json").json(),
-    );
+    let kernel = project.kdump("stats heavy --json").json()["kernels"][0].take();
+    let ranking = project.kdump("stats heavy --lines --json").json();
     let lines = ranking["lines"].as_array().unwrap();
     let instructions: Vec<_> = lines.iter().map(|line| line["instructions"].as_u64().unwrap()).collect();
     assert!(instructions.is_sorted_by(|a, b| a >= b) && instructions[0] > 100 && lines[0]["file"] == "k/a.cu");
     let spilled: u64 = lines.iter().map(|line| line["spill_bytes"].as_u64().unwrap()).sum();
     assert_eq!(spilled, kernel["spill_stores"].as_u64().unwrap() + kernel["spill_loads"].as_u64().unwrap());
-    project.kdump("stats heavy --lines --sort spill --top 1").says(" B  k/a.cu:24  v[i] = v[i] * v[(i + 7) % 48]");
+    project.kdump("stats heavy --lines --sort spill --top 1").prints(" B  k/a.cu:24  v[i] = v[i] * v[(i + 7) % 48]");
 }
 
 #[test]
@@ -99,7 +98,7 @@ fn the_host_and_a_missing_toolkit_give_what_there_is() {
     assert!(kernel["registers"].is_null());
 
     project.kdump("compile g.cu --out o").succeeds();
-    project.kdump("stats g").succeeds().says("the instructions are those of the PTX").says("INSTR").omits("REGS");
+    project.kdump("stats g").succeeds().reports("the instructions are those of the PTX").prints("INSTR").omits("REGS");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use kdump_build::internal::{BuildRecord, Run, Unit};
+use kdump_build::internal::records::{BuildRecord, Run, Unit};
 use kdump_cache::{Hash, Kind, Store};
 use kdump_tests::{Project, Route, files_in, kernel, tools};
 
@@ -32,10 +32,12 @@ fn has_every_stage(project: &Project, place: &str) {
     for file in stages {
         assert_eq!(Hash::of(&files[file["path"].as_str().unwrap()]).to_string(), file["blake3"], "{file}");
     }
-    project.kdump(&format!("show scale --stage sass --source {place}")).succeeds().says("out[0] = twice(*out);");
-    project.kdump(&format!("show doubling {place}")).succeeds().says("is inlined into the kernel scale");
-    project.kdump(&format!("show scale --stage log {place}")).succeeds().says("-mcpu=sm_80");
-    project.kdump(&format!("check scale --baseline {} {place}", stored("baseline.json").display())).says("all within");
+    project.kdump(&format!("show scale --stage sass --source {place}")).succeeds().prints("out[0] = twice(*out);");
+    project.kdump(&format!("show doubling {place}")).succeeds().prints("is inlined into the kernel scale");
+    project.kdump(&format!("show scale --stage log {place}")).succeeds().prints("-mcpu=sm_80");
+    project
+        .kdump(&format!("check scale --baseline {} {place}", stored("baseline.json").display()))
+        .reports("all within");
 }
 
 #[test]
@@ -52,7 +54,8 @@ fn the_first_cache() {
 
 #[test]
 fn the_first_archive() {
-    let (project, archive) = (machine_with("remote.tar.zst"), stored("archive.tar.zst").display().to_string());
+    let project = machine_with("remote.tar.zst");
+    let archive = stored("archive.tar.zst").display().to_string();
     has_every_stage(&project, &format!("--from {archive}"));
     project.kdump(&format!("import {archive}")).succeeds();
     has_every_stage(&project, "--all");
@@ -62,8 +65,8 @@ fn the_first_archive() {
 fn the_first_remote() {
     let project = machine_with("remote.tar.zst");
     let project = project.with("KDUMP_REMOTE", format!("file://{}", project.outside("remote").display()));
-    project.kdump("pull -p sample --toolchain clang").succeeds().says("2 units");
-    project.kdump("show scale --all --source").succeeds().says("out[0] = twice(*out);");
+    project.kdump("pull -p sample --toolchain clang").succeeds().reports("2 units");
+    project.kdump("show scale --all --source").succeeds().prints("out[0] = twice(*out);");
 }
 
 #[test]
@@ -72,7 +75,8 @@ fn steps_from_a_release_with_other_keys_are_shown_but_never_hit() {
     project.write("a.cu", kernel("a", "1")).compile("a.cu");
     let store = Store::at(&project.cache());
     let id = store.entries(Kind::Unit).next().unwrap().link.hash;
-    let (mut unit, mut steps) = (Unit::load(&store, id).unwrap(), Vec::new());
+    let mut unit = Unit::load(&store, id).unwrap();
+    let mut steps = Vec::new();
     for run in unit.runs(&store) {
         let run = Run { key_version: "another".into(), ..run };
         store.put_record(Kind::Step.link(run.key()), run.to_record()).unwrap();
@@ -84,7 +88,7 @@ fn steps_from_a_release_with_other_keys_are_shown_but_never_hit() {
 
     let other = project.on_another_machine();
     other.kdump("import a.tar.zst").succeeds();
-    other.kdump("show a --all --stage log").says("-mcpu=sm_80");
+    other.kdump("show a --all --stage log").prints("-mcpu=sm_80");
     other.compile("a.cu");
     assert_eq!(other.take_compiles(), 1);
 }

@@ -87,18 +87,19 @@ fn the_package_root_and_missing_folders_on_the_include_path(route: Route) {
 
 fn what_cargo_cannot_see_status_and_build_find(route: Route) {
     let mut package = Crate::new(route, r#"build.dir("k").compile("kernels")"#, "A");
-    let generator = package.own_tools().join(if route == Route::Nvcc { "cuda/nvvm/bin/cicc" } else { "llvm/llc" });
+    let generator =
+        package.own_wrapped_tools().join(if route == Route::Nvcc { "cuda/nvvm/bin/cicc" } else { "llvm/llc" });
     package.write("k/a.cu", format!("#include \"v.h\"\n{}", kernel("a", "VALUE"))).write("k/v.h", value(7001));
     package.write("k/b.cu", kernel("b", "1"));
     package.run();
     let stored = files_in(&package.cache());
-    package.kdump("status").succeeds().says("2 units; none is stale");
+    package.kdump("status").succeeds().reports("2 units; none is stale");
 
     package.write_backdated("k/v.h", &value(7002));
     package.is_fresh();
-    package.kdump("status").exits(1).says("a (demo): stale\n  file k/v.h changed").omits("b (demo)");
+    package.kdump("status").exits(1).prints("a (demo): stale\n  file k/v.h changed").omits("b (demo)");
     assert!(files_in(&package.cache()) == stored);
-    package.kdump("build").succeeds().says("1 from the cache, 1 compiled");
+    package.kdump("build").succeeds().reports("1 from the cache, 1 compiled");
     delivers(&package, "7002");
     package.kdump("status").succeeds();
 
@@ -108,13 +109,13 @@ fn what_cargo_cannot_see_status_and_build_find(route: Route) {
     package.is_fresh();
     let report = package.kdump("status --json").exits(1).json();
     assert_eq!(report["units"][1]["differences"][0]["name"], package.code_generator());
-    package.kdump("build").succeeds().says("2 compiled");
+    package.kdump("build").succeeds().reports("2 compiled");
 
     package.kdump("clean b").succeeds();
-    package.kdump("status").exits(1).says("b (demo): purged");
-    package.kdump("build").succeeds().says("1 from the cache, 1 compiled");
+    package.kdump("status").exits(1).prints("b (demo): purged");
+    package.kdump("build").succeeds().reports("1 from the cache, 1 compiled");
     std::fs::remove_dir_all(package.cache()).unwrap();
-    package.kdump("build").succeeds().says("2 compiled");
+    package.kdump("build").succeeds().reports("2 compiled");
     package.is_fresh();
 }
 
@@ -142,7 +143,7 @@ fn headers_from_another_crate_are_tracked_and_shared_across_target_folders() {
     package.take_runs();
     tools::copy(&package.root.join("target"), &package.root.join("second-target"));
     package.cargo("clean -p demo -p headers --target-dir second-target").succeeds();
-    package.cargo("run --target-dir second-target").succeeds().says("7002");
+    package.cargo("run --target-dir second-target").succeeds().prints("7002");
     assert_eq!(package.take_compiles(), 0);
 }
 
@@ -172,7 +173,7 @@ fn symlinks_in_out_dir_and_above_an_include_folder() {
 fn a_source_folder_that_holds_the_build_folder_is_never_stale() {
     let package = Crate::new(Route::Bare, r#"build.dir(".").compile("kernels")"#, "A");
     package.write("a.cu", kernel("a", "1"));
-    package.cargo("build").succeeds().says("Move the kernels into a folder of their own");
+    package.cargo("build").succeeds().reports("Move the kernels into a folder of their own");
     package.write("b.cu", kernel("b", "1"));
     package.run();
     assert_eq!(package.listed("", "outcome"), ["hit", "compiled"]);

@@ -19,7 +19,7 @@ fn blocks_have_their_lines_and_loops_are_marked(route: Route) {
     let project = Project::new(route);
     project.write("k/a.cu", SOURCE);
     project.with("KDUMP_TRACE", "trace").with("KDUMP_TRACE_STAGES", "dot").kdump("compile k --out o").succeeds();
-    project.shell("dot -Tplain trace/a.sm_80.dot").succeeds().says("a.cu:6  a[j] = 7001;");
+    project.shell("dot -Tplain trace/a.sm_80.dot").succeeds().prints("a.cu:6  a[j] = 7001;");
 
     let stages: &[_] = if route == Route::Clang { &["ir", "opt-ir", "ptx", "sass"] } else { &["ptx", "sass"] };
     for stage in stages {
@@ -47,7 +47,7 @@ fn blocks_have_their_lines_and_loops_are_marked(route: Route) {
     let svg = project.read("flow.svg");
     assert!(svg.contains("7001; // &quot;]; &lt;b&gt;&amp;amp; \\l</text>") && svg.contains("st.volatile"), "{svg}");
     assert_eq!(svg.matches(">loop</text>").count(), 2);
-    project.with("PATH", "/nowhere").kdump("graph nest --svg").exits(1).says("apt install graphviz");
+    project.with("PATH", "/nowhere").kdump("graph nest --svg").exits(1).reports("apt install graphviz");
 }
 
 #[test]

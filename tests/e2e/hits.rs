@@ -44,7 +44,7 @@ fn touching_and_unread_files_and_comment_words(route: Route) {
     story.write("inc/v.h", story.read("inc/v.h").replace("More words", "Few"));
     story.hits();
     assert_eq!(story.listed("", "outcome"), ["hit"]);
-    story.kdump("show a --stage source").says("Other and many more words");
+    story.kdump("show a --stage source").prints("Other and many more words");
 }
 
 fn switching_to_another_version_and_back(route: Route) {
@@ -61,7 +61,8 @@ fn switching_to_another_version_and_back(route: Route) {
 
 fn another_checkout_with_absolute_paths(route: Route) {
     let first = project(route);
-    let (second, third) = (first.checkout("second checkout"), first.checkout("third"));
+    let second = first.checkout("second checkout");
+    let third = first.checkout("third");
     third.write("inc/v.h", header(7002));
     let arguments = |project: &Project| format!("'{0}/k' -I '{0}/inc'", project.root.display());
 
@@ -75,9 +76,13 @@ fn another_checkout_with_absolute_paths(route: Route) {
     assert!(first.compile(&arguments(&first)) == delivered);
 
     first.kdump("extract --out stages").succeeds();
-    let places = [first.outside(""), tools::watched().to_owned(), tools::cuda(), "/usr/lib/llvm".into()];
+    let places = [first.outside(""), tools::cuda(), "/usr/lib/llvm".into()];
     for (name, bytes) in files_in(&first.cache().join("v1/blobs")) {
         let text = String::from_utf8_lossy(&bytes);
+        // What a repeated build checks is about this machine, and never leaves it.
+        if text.contains("\nunchanged\t") {
+            continue;
+        }
         assert!(places.iter().all(|place| !text.contains(place.to_str().unwrap())), "the blob {name} holds a path");
     }
 }
@@ -88,7 +93,8 @@ fn nested_folders_outside_the_package_under_any_name(route: Route) {
     let deliveries = [first.checkout("os=linux"), first].map(|mut project| {
         let arguments = format!("{0}/k/a.cu -I {0}/inc -I {0}", project.root.display());
         project.root.push("package");
-        let (delivered, compiles) = (project.compile(&arguments), project.take_compiles());
+        let delivered = project.compile(&arguments);
+        let compiles = project.take_compiles();
         assert!(delivered == project.compile_cold(&arguments));
         (delivered, compiles)
     });
@@ -134,17 +140,21 @@ fn unchanged_outputs_are_not_rewritten(route: Route) {
 
 fn a_folder_that_never_comes_to_rest(route: Route) {
     let mut project = project(route);
-    let (litter, host) =
-        ("[ -z \"$probing\" ] && mktemp -p \"$HOME/../project/inc\" >/dev/null", project.outside("bin/my-g++"));
-    tools::write_script(&host, &format!("case \"$*\" in *' -MD '*) {litter} ;; esac; exec g++ \"$@\""));
+    let litter = "[ -z \"$probing\" ] && mktemp -p \"$HOME/../project/inc\" >/dev/null";
+    let host = project.outside("bin/my-g++");
+    tools::write_script(
+        &host,
+        &format!("case \"$*\" in *' -MD '*) {litter} ;; esac; exec {:?} \"$@\"", tools::host_compiler()),
+    );
+    project.wrap_tools();
     project.set("NVCC_CCBIN", host).hook(litter);
-    let mut story = Story::begin(project, "k -I inc");
+    let mut story = Story::begin_in_real_time(project, "k -I inc");
     assert_eq!(story.listed("", "outcome"), ["compiled"]);
     story.hits();
 }
 
 fn the_cache_modes(route: Route) {
-    let project = project(route);
+    let mut project = project(route);
     for mode in ["off", "read-only"] {
         project.with("KDUMP_CACHE", mode).compile("k -I inc");
         assert!(!project.cache().exists(), "{mode}");
@@ -158,13 +168,18 @@ fn the_cache_modes(route: Route) {
         assert!(files_in(&project.cache()) == stored, "{mode}");
     }
 
-    let verifying = project.with("KDUMP_CACHE", "verify");
-    verifying.compile("k -I inc");
+    project.with("KDUMP_CACHE", "verify").compile("k -I inc");
     assert_eq!(project.take_compiles(), 1);
+    project.wrap_tools();
+    project.compile("k -I inc");
+    let verifying = project.with("KDUMP_CACHE", "verify");
     let tool = project.code_generator();
     project.hook(&format!(
         "[ $tool$probing = {tool} ] && {{ \"$real\" \"$@\"; echo '// Otherwise.' >> sm_80.ptx; exit; }}"
     ));
-    verifying.kdump("compile k -I inc --out o").exits(1).says(&format!("{tool} made other bytes than the cache holds"));
+    verifying
+        .kdump("compile k -I inc --out o")
+        .exits(1)
+        .reports(&format!("{tool} made other bytes than the cache holds"));
     assert!(files_in(&project.outside("tmp")).is_empty());
 }

@@ -25,7 +25,8 @@ fn project() -> Project {
 fn the_instructions_are_those_of_the_compiler_run_directly() {
     let project = project();
     project.write("k/b.cpp", "#include <algorithm>\nextern \"C\" void order(int *a, int n) { std::sort(a, a + n); }\n");
-    for (compiler, direct) in [("clang", "clang-22"), ("cc", "gcc")] {
+    let clang = tools::llvm_tool("clang");
+    for (compiler, direct) in [("clang", clang.to_str().unwrap()), ("cc", "gcc")] {
         for (source, cpu, flags) in [
             ("a.c", "host", ""),
             ("a.c", "znver3", "-ffast-math"),
@@ -58,8 +59,12 @@ fn the_cache_is_the_same_as_cold() {
         story.write("k/v.h", "#define V 7002 // words\n");
         story.changes_to("7002");
         story.write("k/v.h", "#define V 7002 // other words\n");
+        if compiler == "cc" {
+            // gcc's warnings depend on comments, so it compiles again.
+            story.compile(&story.arguments);
+        }
         let elsewhere = story.checkout(compiler);
-        elsewhere.kdump(&format!("compile {} --out o", story.arguments)).says("1 from the cache");
+        elsewhere.kdump(&format!("compile {} --out o", story.arguments)).reports("1 from the cache");
         assert!(
             files_in(&elsewhere.root.join("o")) == story.delivered
                 && elsewhere.compile_cold(&story.arguments) == story.delivered
@@ -71,10 +76,14 @@ fn the_cache_is_the_same_as_cold() {
     }
     story.set("CFLAGS", "-DEXTRA=1 -include k/more.h").write("k/more.h", "int more(void) { return 7002 + EXTRA; }");
     story.changes_to("7003");
-    story.with("CC", "nonesuch").kdump("compile k --out o --compiler cc").exits(1).says("`nonesuch` is not a program");
+    story
+        .with("CC", "nonesuch")
+        .kdump("compile k --out o --compiler cc")
+        .exits(1)
+        .reports("`nonesuch` is not a program");
 
     story.unset("CFLAGS").write("k/a.c", "__asm__(\".incbin \\\"/dev/null\\\"\");\n");
-    story.kdump("compile k --out o").succeeds().says("is not cached: its host code reads a file");
+    story.kdump("compile k --out o").succeeds().reports("is not cached: its host code reads a file");
     story.take_runs();
     story.compile("k");
     assert_eq!(story.take_compiles(), 1);
@@ -111,13 +120,13 @@ fn the_hot_loop_is_marked_and_analyzed() {
         );
         assert_eq!(region("k/a.c"), hot);
 
-        let (marked, plain) =
-            (project.kdump("show k/a.c --stage marked-asm").stdout, project.kdump("show k/a.c").stdout);
+        let marked = project.kdump("show k/a.c --stage marked-asm").stdout;
+        let plain = project.kdump("show k/a.c").stdout;
         assert_eq!(tools::instructions(&marked), tools::instructions(&plain));
-        project.kdump("show k/a.c --stage analysis").says("Block RThroughput").says("SKLPort0").says("vfmadd");
-        project.kdump("show count --stage analysis").says("7001").omits("vfmadd");
-        project.kdump("show straight --stage analysis").exits(1).says("found no loop in straight");
-        project.kdump("show k/a.c --stage marked-asm --line 11").exits(1).says("found no loop at line 11");
+        project.kdump("show k/a.c --stage analysis").prints("Block RThroughput").prints("SKLPort0").prints("vfmadd");
+        project.kdump("show count --stage analysis").prints("7001").omits("vfmadd");
+        project.kdump("show straight --stage analysis").exits(1).reports("found no loop in straight");
+        project.kdump("show k/a.c --stage marked-asm --line 11").exits(1).reports("found no loop at line 11");
         project.kdump("verify").succeeds();
     }
 }
@@ -144,8 +153,8 @@ fn variants_never_overwrite_each_other() {
         ["a.O2.host.s", "a.gcc.host.s", "a.host.marked.s", "a.host.s", "a.line5.host.marked.s", "a.znver3.s"]
     );
     assert_eq!(project.listed("", "name").len(), 7);
-    project.kdump("show a.gcc").says("GCC");
-    project.kdump("show a.gcc --stage ir").exits(1).says("--compiler clang");
+    project.kdump("show a.gcc").prints("GCC");
+    project.kdump("show a.gcc --stage ir").exits(1).reports("--compiler clang");
     project.kdump("status").succeeds();
 
     for arguments in ["-I k", "--no-line-tables", "--compiler cc --emit asm,analysis -- -masm=intel"] {
@@ -156,7 +165,8 @@ fn variants_never_overwrite_each_other() {
             .iter()
             .all(|variant| project.root.join(format!("o/a.{variant}.host.s")).exists())
     );
-    project.kdump("compile k --out o -- -fsanitize=address").exits(1).says("use the compiler `cc`");
+    project.kdump("compile k --out o -- -fsanitize=address").exits(1).reports("use the compiler `cc`");
+    project.kdump("compile k --out o -- -Xclang -fsanitize=address").exits(1).reports("use the compiler `cc`");
 }
 
 #[test]
@@ -168,7 +178,7 @@ fn a_library_holds_c_beside_cuda() {
     package.write("k/a.c", "int value(void) { return V; }\n").write("k/b.cu", kernel("b", "1"));
     assert_eq!(package.run(), "7001");
     package.is_fresh();
-    package.kdump("list").says("x86-64-v2  gcc").says("sm_86");
+    package.kdump("list").prints("x86-64-v2  gcc").prints("sm_86");
     package.set("CFLAGS", "-DV=7002");
     assert_eq!(package.run(), "7002");
 }

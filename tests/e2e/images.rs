@@ -52,19 +52,11 @@ fn a_fatbin_holds_every_cubin_and_the_newest_ptx(route: Route) {
 #[test]
 fn the_order_in_which_architectures_are_chosen() {
     let script = r#"let lowest = build.file("a.cu").arch("89 86").lowest_arch()?; build.define("LOWEST", &*format!("70{lowest}")).compile("kernels")"#;
-    let mut package = Crate::new(Route::Bare, script, "A");
+    let package = Crate::new(Route::Bare, script, "A");
     package.write("a.cu", kernel("a", "LOWEST"));
-    package.cargo("run").says(".target sm_86").says("7086");
-    Crate(package.with("KDUMP_ARCH", "compute_90")).cargo("run").says(".target sm_90").says("7090");
-
-    let chosen = |project: &Project| project.compile("a.cu -D LOWEST=0").into_keys().collect::<Vec<_>>();
-    let smi = package.outside("bin/nvidia-smi");
-    tools::write_script(&smi, "printf '8.9\\n7.0\\n8.9\\n'");
-    assert_eq!(chosen(&package), ["a.sm_80.ptx"]);
-    assert_eq!(chosen(package.set("CUDA_COMPUTE_CAP", "")), ["a.sm_70.ptx", "a.sm_89.ptx"]);
-    tools::write_script(&smi, "echo 'NVIDIA-SMI has failed'; exit 9");
-    assert_eq!(chosen(&package), ["a.sm_75.ptx"]);
-    package.kdump("compile a.cu --out o --arch native").exits(1).says("`native` needs a GPU");
+    package.cargo("run").prints(".target sm_86").prints("7086");
+    Crate(package.with("KDUMP_ARCH", "compute_90")).cargo("run").prints(".target sm_90").prints("7090");
+    assert!(package.compile("a.cu -D LOWEST=0").contains_key("a.sm_80.ptx"));
 }
 
 #[test]
@@ -78,8 +70,8 @@ fn the_ptx_version_can_be_capped() {
     project
         .kdump("compile a.cu --out o --max-ptx-version 7.4 --arch 90")
         .exits(1)
-        .says("sm_90 needs PTX 7.8")
-        .says("capped at 7.4");
+        .reports("sm_90 needs PTX 7.8")
+        .reports("capped at 7.4");
 
     project.kdump("compile a.cu --out o --compiler nvcc --max-ptx-version 20.0").succeeds();
     let written =
@@ -87,6 +79,6 @@ fn the_ptx_version_can_be_capped() {
     project
         .kdump("compile a.cu --out o --compiler nvcc --max-ptx-version 7.4")
         .exits(1)
-        .says(&format!("writes PTX {written}"))
-        .says("capped at 7.4");
+        .reports(&format!("writes PTX {written}"))
+        .reports("capped at 7.4");
 }

@@ -29,7 +29,8 @@ fn machine_code(project: &Project, arguments: &str) -> (BTreeSet<Vec<String>>, u
 fn an_edit_compiles_one_group_and_gives_what_cold_does() {
     let shared = "__device__ inline int scale(int x) {\n  return x / 7;\n}\n";
     let mut text = source(shared, "scale(out[@]) + printf(\"@\") + 7000");
-    let (mut story, mut random) = (Story::begin(project(&text), ARGUMENTS), fastrand::Rng::with_seed(1));
+    let mut story = Story::begin(project(&text), ARGUMENTS);
+    let mut random = fastrand::Rng::with_seed(1);
     for round in 0..4 {
         let old = format!("  out[threadIdx.x] = scale(out[{}])", random.u32(..16));
         text = text.replace(&old, &format!("  out[99] += printf(\"new {round}\");\n{old}"));
@@ -54,9 +55,9 @@ fn an_edit_compiles_one_group_and_gives_what_cold_does() {
     };
     assert!(lines(ARGUMENTS).len() > 3 && lines(ARGUMENTS) == lines("k"));
     story.compile(ARGUMENTS);
-    story.kdump("show k7 --stage opt-ir").says("@k7(");
-    story.kdump("show k7 --source").says("return x / 7;");
-    story.kdump("stats k7 --lines").says("scale(out[7])");
+    story.kdump("show k7 --stage opt-ir").prints("@k7(");
+    story.kdump("show k7 --source").prints("return x / 7;");
+    story.kdump("stats k7 --lines").prints("scale(out[7])");
     story.shell("mkdir w; cargo kdump show a --stage log | WORK=$PWD/w sh -e; cargo kdump verify").succeeds();
 }
 
@@ -139,5 +140,5 @@ fn small_files_stay_whole_and_nvcc_says_so() {
         .write("k/a.cu", kernel("a", "1"))
         .kdump("compile k --out o --incremental")
         .succeeds()
-        .says_once("needs KDUMP_COMPILER=clang");
+        .reports_once("needs KDUMP_COMPILER=clang");
 }

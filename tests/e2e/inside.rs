@@ -51,31 +51,35 @@ fn source_lines_stand_above_their_code(route: Route) {
     }
     project
         .kdump("show --line h.cuh:3")
-        .says("scale<float>(float*) of a: 4 instructions from this line")
-        .says("rcp.rn")
+        .prints("scale<float>(float*) of a: 4 instructions from this line")
+        .prints("rcp.rn")
         .omits("add.")
         .omits("other");
-    project.kdump("show a --line 9 --stage sass").says("0x1b5a").omits("scale");
-    project.kdump("show a --line a.cu:8").exits(1).says("no instruction in the `ptx` stage comes from line a.cu:8");
+    project.kdump("show a --line 9 --stage sass").prints("0x1b5a").omits("scale");
+    project.kdump("show a --line a.cu:8").exits(1).reports("no instruction in the `ptx` stage comes from line a.cu:8");
     project.kdump("show a --line x").exits(2);
-    project.kdump("show a --source --stage log").exits(1).says("has no line tables");
+    project.kdump("show a --source --stage log").exits(1).reports("has no line tables");
 
     assert_eq!(
         project.kdump("show scale --stage source").stdout,
         SOURCE.split_inclusive('\n').skip(2).take(5).collect::<String>()
     );
-    project.kdump("show other --stage preprocessed").says("7002").omits("7001");
-    project.kdump("show scale").says("// void scale<float>(float*)\n.").says("_Z5scaleIfEvPT__param_0").omits("\x1b");
+    project.kdump("show other --stage preprocessed").prints("7002").omits("7001");
+    project
+        .kdump("show scale")
+        .prints("// void scale<float>(float*)\n.")
+        .prints("_Z5scaleIfEvPT__param_0")
+        .omits("\x1b");
     project
         .kdump("show scale --color always")
-        .says("\x1b[1m\x1b[34mret\x1b[0m")
-        .says("scale<float>_param_0")
+        .prints("\x1b[1m\x1b[34mret\x1b[0m")
+        .prints("scale<float>_param_0")
         .omits("_Z5scale");
 
     project.write("../elsewhere/h.cuh", "edited too\n\n");
-    project.kdump("show scale --source").says("$DIR1/h.cuh:3  (source not available)").omits("edited");
+    project.kdump("show scale --source").prints("$DIR1/h.cuh:3  (source not available)").omits("edited");
     if route == Route::Nvcc {
-        project.kdump("show scale --passes").exits(1).says("KDUMP_COMPILER=clang");
+        project.kdump("show scale --passes").exits(1).reports("KDUMP_COMPILER=clang");
     }
 }
 
@@ -87,10 +91,9 @@ fn passes_and_remarks_tell_what_the_optimizer_did() {
     let pass = |name: &str| {
         passes.iter().find(|pass| pass["pass"] == name).unwrap_or_else(|| panic!("{passes:#?}"))["changes"].to_string()
     };
-    assert!(
-        pass("SROAPass").contains("{\"sign\":\"-\",\"text\":\"  %2 = alloca")
-            && pass("InlinerPass").contains("llvm.nvvm.rcp")
-    );
+    assert!(pass("SROAPass").contains("{\"sign\":\"-\",\"text\":\"  %2 = alloca"));
+    // LLVM 16 turns the inlined reciprocal into a division.
+    assert!(pass("InlinerPass").contains("llvm.nvvm.rcp") || pass("InlinerPass").contains("fdiv float 1.0"));
     assert_eq!(
         pass("LoopFullUnrollPass").matches("\"+\",\"text\":\"  store").count(),
         3 + pass("LoopFullUnrollPass").matches("\"-\",\"text\":\"  store").count()
@@ -102,16 +105,16 @@ fn passes_and_remarks_tell_what_the_optimizer_did() {
         passes.last().unwrap()["instructions"][1],
         optimized.lines().filter(|line| line.starts_with("  ")).count()
     );
-    project.kdump("show scale --passes").says("2   SROAPass").says("\n2. SROAPass\n@@\n").omits("7002");
-    project.kdump("show a --passes").exits(1).says("a:other");
+    project.kdump("show scale --passes").prints("2   SROAPass").prints("\n2. SROAPass\n@@").omits("7002");
+    project.kdump("show a --passes").exits(1).reports("a:other");
 
     let remarks = project.kdump("show scale --remarks").succeeds();
     remarks
-        .says("k/a.cu:5  for (int i = 0; i < 4; i++)\n")
-        .says("passed   loop-unroll: completely unrolled loop with 4 iterations")
-        .says("'inner' inlined into 'outer'");
+        .prints("k/a.cu:5  for (int i = 0; i < 4; i++)\n")
+        .prints("passed   loop-unroll: completely unrolled loop with 4 iterations")
+        .prints("'inner' inlined into 'outer'");
     project.kdump("show other --remarks").succeeds().omits("unrolled");
-    project.kdump("show scale --remarks --line 6").says("'outer' inlined into 'scale<float>'").omits("unrolled");
+    project.kdump("show scale --remarks --line 6").prints("'outer' inlined into 'scale<float>'").omits("unrolled");
 }
 
 #[test]
@@ -122,7 +125,7 @@ fn a_kernel_of_mlir_is_shown_alone() {
         samples::MLIR.text.replace("  }\n", "  }\n  gpu.func @idle() kernel {\n    gpu.return\n  }\n"),
     );
     project.compile("k");
-    project.kdump("show scale --stage lowered").says("llvm.func @scale").says("llvm.return").omits("idle");
-    project.kdump("show scale --stage source").says("gpu.func @scale").omits("idle");
-    project.kdump("show scale --source").says("// k/a.mlir:7  %new = arith.muli");
+    project.kdump("show scale --stage lowered").prints("llvm.func @scale").prints("llvm.return").omits("idle");
+    project.kdump("show scale --stage source").prints("gpu.func @scale").omits("idle");
+    project.kdump("show scale --source").prints("// k/a.mlir:7  %new = arith.muli");
 }

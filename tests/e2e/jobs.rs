@@ -31,7 +31,8 @@ fn write_units(project: &Project, folder: &str) {
 #[test]
 fn cargo_s_limit_holds_across_crates() {
     let script = r#"println!("cargo:rerun-if-env-changed=VALUE"); build.dir("k").arch("80,90").define("VALUE", &*(std::env::var("VALUE").unwrap() + &std::env::var("CARGO_PKG_NAME").unwrap().len().to_string())).compile("kernels")"#;
-    let package = Crate::new(Route::Bare, script, "0");
+    let mut package = Crate::new(Route::Bare, script, "0");
+    package.wrap_tools();
     package.add_dependency("dep", "dep", "", script);
     write_units(&package, "k");
     write_units(&package, "dep/k");
@@ -43,8 +44,31 @@ fn cargo_s_limit_holds_across_crates() {
 }
 
 #[test]
+fn a_script_that_builds_from_several_threads_stays_within_the_limit() {
+    let script = r#"
+        println!("cargo:rerun-if-env-changed=VALUE");
+        std::thread::scope(|scope| {
+            for name in ["a", "b", "c", "d"] {
+                let mut build = build.clone();
+                build.file(format!("k/{name}.cu")).arch("80,90").define("VALUE", &*std::env::var("VALUE").unwrap());
+                scope.spawn(move || build.compile(name).unwrap());
+            }
+        });
+        Ok(())"#;
+    let mut package = Crate::new(Route::Bare, script, "0");
+    package.wrap_tools();
+    write_units(&package, "k");
+    for jobs in [1, 2] {
+        watch_crowding(&package, jobs);
+        Crate(package.with("VALUE", jobs.to_string())).cargo(&format!("build -j{jobs}")).succeeds();
+        assert_eq!((take_largest_crowd(&package), package.take_compiles()), (jobs, 8));
+    }
+}
+
+#[test]
 fn kdump_jobs_and_memory_hold_units_back() {
-    let project = Project::new(Route::Bare);
+    let mut project = Project::new(Route::Bare);
+    project.wrap_tools();
     write_units(&project, "k");
     // The last allows two of the units as they were measured, and not even one as it is guessed before that.
     let cases = [
@@ -62,7 +86,8 @@ fn kdump_jobs_and_memory_hold_units_back() {
 
 #[test]
 fn the_slowest_unit_starts_first() {
-    let project = Project::new(Route::Bare);
+    let mut project = Project::new(Route::Bare);
+    project.wrap_tools();
     write_units(&project, "k");
     project.hook("case \"$probing$*\" in --*-emit-llvm*k/c.cu) sleep 5 ;; esac");
     project.compile("k -D VALUE=1 -j 1");
@@ -75,17 +100,18 @@ fn the_slowest_unit_starts_first() {
 #[test]
 fn a_killed_compiler_is_reported_with_advice() {
     for route in [Route::Nvcc, Route::Bare] {
-        let project = Project::new(route);
+        let mut project = Project::new(route);
+        project.wrap_tools();
         let tool = project.code_generator();
         project.hook(&format!("[ $tool$probing = {tool} ] && kill -9 $$"));
         project.write("a.cu", kernel("a", "1"));
         project
             .kdump("compile a.cu --out o")
             .exits(1)
-            .says(&format!("{tool} was killed by signal 9 (SIGKILL)"))
-            .says("KDUMP_JOBS=1");
+            .reports(&format!("{tool} was killed by signal 9 (SIGKILL)"))
+            .reports("KDUMP_JOBS=1");
         project.hook(&format!("[ $tool$probing = {tool} ] && exit 0"));
-        project.kdump("compile a.cu --out o").exits(1).says("reported success but did not write");
+        project.kdump("compile a.cu --out o").exits(1).reports("reported success but did not write");
         project.hook("");
         project.kdump("compile a.cu --out o").succeeds();
     }

@@ -24,9 +24,9 @@ fn lines_cost_nothing(sample: Sample) {
     assert!(ptx.contains(".target sm_80\n") && ptx.contains(&format!("\t.file\t1 \"{}\"", sample.file)), "{ptx}");
     let before_product = ptx.split(", 7001;").next().unwrap();
     assert!(before_product.rsplit(".loc\t").next().unwrap().starts_with(&format!("1 {} ", sample.line)), "{ptx}");
-    project.kdump("show scale --stage opt-ir").says("7001");
-    project.kdump("show a --stage opt-ir").says("DebugDirectivesOnly").omits("DILocalVariable").omits("DIBasicType");
-    project.kdump("show a --stage sass").says(&format!("File \"{}\", line {}", sample.file, sample.line));
+    project.kdump("show scale --stage opt-ir").prints("7001");
+    project.kdump("show a --stage opt-ir").prints("DebugDirectivesOnly").omits("DILocalVariable").omits("DIBasicType");
+    project.kdump("show a --stage sass").prints(&format!("File \"{}\", line {}", sample.file, sample.line));
 
     // The same steps by hand, and then LLVM's own on the same IR with no line tables.
     project.shell("mkdir w; cargo kdump show a --stage log | WORK=$PWD/w sh -e").succeeds();
@@ -60,16 +60,16 @@ fn the_cache_is_the_same_as_cold(sample: Sample) {
     story.write(sample.file, sample.text);
     story.write_backdated(sample.file, &sample.text.replace("7001", "7002"));
     story.changes_to("7002");
-    story.kdump("why").says(&format!("file {} changed", sample.file));
+    story.kdump("why").prints(&format!("file {} changed", sample.file));
     story.kdump(&format!("compile {} --out o", sample.file)).succeeds();
     story.kdump("status").succeeds();
     story.write(sample.file, format!("{} more\n{}", sample.comment, sample.text));
-    story.kdump("status").exits(1).says("stale");
+    story.kdump("status").exits(1).prints("stale");
     story.changes_to(&format!(".loc\t1 {} ", sample.line + 1));
 
     story.write(sample.file, sample.text.replace("7001", "7001 ? !"));
-    story.kdump(&format!("compile {} --out o", sample.file)).exits(1).says(&format!("{}:", sample.file));
-    story.kdump("show a --stage source").says("7001 ? !");
+    story.kdump(&format!("compile {} --out o", sample.file)).exits(1).reports(&format!("{}:", sample.file));
+    story.kdump("show a --stage source").prints("7001 ? !");
 }
 
 #[test]
@@ -105,11 +105,11 @@ fn a_source_on_the_wrong_side_is_refused() {
         ("k/a.cl --emit lowered", "OpenCL C for sm_80 has no `lowered` stage"),
         ("k/a.txt", "its name must end in .cu, .cl, .c"),
     ] {
-        project.kdump(&format!("compile {arguments} --out o")).exits(1).says(message);
+        project.kdump(&format!("compile {arguments} --out o")).exits(1).reports(message);
     }
     // Namesakes gain their endings, and what was written into the source folder is no source.
     for _ in 0..2 {
-        project.kdump("compile k --arch 80,host --out k --emit ir").succeeds().says("2 units");
+        project.kdump("compile k --arch 80,host --out k --emit ir").succeeds().reports("2 units");
     }
     assert_eq!(project.listed("", "name"), ["a-c", "a-cl"]);
 }

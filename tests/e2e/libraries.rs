@@ -49,12 +49,13 @@ fn a_program_links_and_calls_a_library(route: Route) {
     let archive = package.output("libgpu.a");
     assert_eq!(tools::sass_of(&archive).iter().filter(|line| line.starts_with("Function")).count(), 3);
     assert_eq!(package.shell(&format!("ar t {}", archive.display())).stdout, "a.sm_80.o\nb.sm_80+sm_90.o\n");
-    package.kdump("show a --stage preprocessed --arch host").says("return 1;");
-    package.kdump("show b --stage sass --arch 90").says("sm_90").says("STG");
+    package.kdump("show a --stage preprocessed --arch host").prints("return 1;");
+    // Only from sm_90 on is the stack pointer loaded by this instruction.
+    package.kdump("show b --stage sass --arch 90").prints("LDC R1, ");
     package
         .shell("cargo kdump show b --stage object > ../b.o; readelf --debug-dump=decodedline ../b.o")
         .succeeds()
-        .says("b.cu");
+        .prints("b.cu");
 
     write_host_value(&package, "a", 2);
     assert_eq!(package.run(), "22");
@@ -73,7 +74,7 @@ fn a_program_links_and_calls_a_library(route: Route) {
     loads().omits("libcudart");
     package.set_script(".", &script.replace("build", "build.cudart(\"shared\")"));
     assert_eq!(package.run(), "22");
-    loads().says("libcudart.so");
+    loads().prints("libcudart.so");
 }
 
 fn objects_are_the_same_from_any_checkout(route: Route) {
@@ -87,7 +88,7 @@ fn objects_are_the_same_from_any_checkout(route: Route) {
     assert!(story.rebuild().1);
 
     story.kdump("compile k --emit object --out o --no-line-tables").succeeds();
-    story.shell("readelf --sections o/a.sm_80.o").succeeds().says(".nv_fatbin").omits(".debug");
+    story.shell("readelf --sections o/a.sm_80.o").succeeds().prints(".nv_fatbin").omits(".debug");
     story.shell("g++ -shared o/a.sm_80.o -o o/position-independent.so").succeeds();
     story.shell("mkdir work; cargo kdump show a --stage log | WORK=$PWD/work sh -e; test -s work/unit.o").succeeds();
 }
@@ -98,7 +99,7 @@ fn a_file_that_the_assembler_reads_is_never_stale(route: Route) {
         format!("#ifndef __CUDA_ARCH__\nasm(\".incbin \\\"{}/data\\\"\");\n#endif\n", project.root.display());
     project.write("a.cu", embedding + &kdump_tests::kernel("a", "1"));
     for data in ["the first text", "the second text"] {
-        project.write("data", data).kdump("compile a.cu --out o --emit object").succeeds().says("is not cached");
+        project.write("data", data).kdump("compile a.cu --out o --emit object").succeeds().reports("is not cached");
         assert!(project.read("o/a.sm_80.o").contains(data));
     }
 }
@@ -111,7 +112,7 @@ fn relocatable_device_code_is_linked(route: Route) {
     package.write("k/one/same.cu", caller).write("k/two/same.cu", "__device__ int far(int x) { return x + 7001; }\n");
     assert_eq!(package.run(), "5");
     assert_eq!(package.listed("", "name"), ["device-link", "one-same", "two-same"]);
-    package.kdump("show device-link --arch 90").succeeds().says("0x1b59").says("_Z4workPi");
+    package.kdump("show device-link --arch 90").succeeds().prints("0x1b59").prints("_Z4workPi");
     package.kdump("status").succeeds();
 
     let bytes = fs::read(package.output("libgpu.a")).unwrap();
@@ -121,7 +122,7 @@ fn relocatable_device_code_is_linked(route: Route) {
     assert_eq!(package.listed("", "outcome"), ["hit"; 3]);
 
     package.write("k/two/same.cu", "__device__ int near(int x) { return x; }\n");
-    package.cargo("build").exits(101).says("Undefined reference to '_Z3fari'");
+    package.cargo("build").exits(101).reports("Undefined reference to '_Z3fari'");
 }
 
 fn two_libraries_from_one_source_link_together(route: Route) {

@@ -55,14 +55,14 @@ fn libdevice_is_linked_when_it_is_called() {
     };
     project.write("k/a.ll", calling("__nv_popc"));
     project.kdump("compile k --out o --emit ptx,cubin").succeeds();
-    project.kdump("show a").says("popc.b32").omits("__nv_");
+    project.kdump("show a").prints("popc.b32").omits("__nv_");
     project
         .with("CUDA_HOME", "none")
         .kdump("compile k --out o")
         .exits(1)
-        .says("__nv_popc, which is in the toolkit's libdevice");
+        .reports("__nv_popc, which is in the toolkit's libdevice");
     project.write("k/a.ll", calling("elsewhere"));
-    project.kdump("compile k --out o").exits(1).says("no driver would load it: elsewhere");
+    project.kdump("compile k --out o").exits(1).reports("no driver would load it: elsewhere");
 }
 
 #[test]
@@ -71,15 +71,15 @@ fn ir_for_the_host_or_for_no_target_compiles_too() {
     project.write("f.c", "int twice(int x) {\n  int y = x * 2;\n  return y;\n}\n");
     project.write("g.ll", "define i64 @get(ptr %p) {\n  %x = load i64, ptr %p\n  ret i64 %x\n}\n");
     project.shell("clang-22 -g -c -emit-llvm -ffile-compilation-dir=. f.c").succeeds();
-    project.kdump("compile f.bc g.ll --out o --emit object").succeeds().says("marked `optnone`");
-    project.kdump("show f --stage ir").says("LineTablesOnly").omits("DILocalVariable");
-    project.kdump("show get --stage ir").says("align 8");
+    project.kdump("compile f.bc g.ll --out o --emit object").succeeds().reports("marked `optnone`");
+    project.kdump("show f --stage ir").prints("LineTablesOnly").omits("DILocalVariable");
+    project.kdump("show get --stage ir").prints("align 8");
     project.write("main.c", "int twice(int); long get(long *); int main(void) { long x = 21; return twice(get(&x)); }");
     project.shell("gcc main.c o/*.o -o main && ./main").exits(42);
     project.kdump("compile f.bc --arch znver3 --out o -- -O2").succeeds();
-    project.kdump("show f.O2 --stage ir").says("\"target-cpu\"=\"znver3\"").omits("\"x86-64\"");
-    project.kdump("compile f.bc --arch 80 --out o").exits(1).says("`80` is not a CPU");
-    project.kdump("compile g.ll --arch nonesuch --out o").exits(1).says("does not know the architecture `nonesuch`");
+    project.kdump("show f.O2 --stage ir").prints("\"target-cpu\"=\"znver3\"").omits("\"x86-64\"");
+    project.kdump("compile f.bc --arch 80 --out o").exits(1).reports("`80` is not a CPU");
+    project.kdump("compile g.ll --arch nonesuch --out o").exits(1).reports("does not know the architecture `nonesuch`");
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn bad_ir_is_a_message() {
         ("cut.bc", "cut.bc"),
         ("empty.bc", "empty.bc"),
     ] {
-        project.kdump(&format!("compile {file} --out o")).exits(1).says(message).omits("Stack dump");
+        project.kdump(&format!("compile {file} --out o")).exits(1).reports(message).omits("Stack dump");
     }
 
     // Bitcode from a newer LLVM holds records that this one does not know. Some of these changes make one.

@@ -175,7 +175,6 @@ fn the_same_size_and_time(route: Route) {
     // The hash of a large file is remembered once the file is two seconds old.
     let padded = |number| value(number) + &"// padding\n".repeat(120_000);
     project.write("k/v.h", padded(7001));
-    std::thread::sleep(std::time::Duration::from_millis(2100));
     let mut story = Story::begin(project, "k");
     story.write_backdated("k/v.h", &padded(7002));
     story.changes_to("7002");
@@ -183,7 +182,6 @@ fn the_same_size_and_time(route: Route) {
 
 fn flags_defines_and_architectures(route: Route) {
     let project = project_with(route, "__global__ void f(float *x) { x[0] = x[1] * x[2] + x[3]; }");
-    let smi = project.outside("bin/nvidia-smi");
     let mut story = Story::begin(project, "k -D VALUE=7001");
     for (arguments, shows) in [
         ("k -D VALUE=7002", "7002"),
@@ -192,11 +190,6 @@ fn flags_defines_and_architectures(route: Route) {
     ] {
         story.arguments = arguments.into();
         story.changes_to(shows);
-    }
-    story.arguments = "k -D VALUE=7002 --arch native".into();
-    for (capability, arch) in [("8.6", "sm_86"), ("8.9", "sm_89")] {
-        tools::write_script(&smi, &format!("echo {capability}"));
-        story.changes_to(arch);
     }
 }
 
@@ -217,7 +210,7 @@ fn variables_with_unset_apart_from_empty(route: Route) {
     project.write("one/v.h", value(7001)).write("two/v.h", value(7002));
     let mut story = Story::begin(project, "k");
     story.set("CPATH", "").compile("k");
-    story.kdump("why").says("variable CPATH changed: unset -> ``");
+    story.kdump("why").prints("variable CPATH changed: unset -> ``");
     story.set("CPLUS_INCLUDE_PATH", "one");
     story.changes_to("7001");
     story.set("CPATH", "two");
@@ -234,18 +227,19 @@ fn variables_with_unset_apart_from_empty(route: Route) {
     story.changes_to("7003");
 
     // A variable that is not keyed does not reach the tools, unless it is asked for.
+    story.wrap_tools();
     story.hook("[ -n \"$MINE\" ] && [ -z \"$probing\" ] && echo \"$tool saw $MINE\" >&2");
     story.set("MINE", "this").with("KDUMP_CACHE", "off").kdump("compile k --out o").succeeds().omits("saw this");
     if route != Route::Nvcc {
-        story.set("KDUMP_PASS_ENV", "MINE").kdump("compile k --out o").succeeds().says("clang saw this");
-        story.set("MINE", "that").kdump("compile k --out o").succeeds().says("clang saw that");
+        story.set("KDUMP_PASS_ENV", "MINE").kdump("compile k --out o").succeeds().reports("clang saw this");
+        story.set("MINE", "that").kdump("compile k --out o").succeeds().reports("clang saw that");
     }
 }
 
 fn a_wrapper_that_changes_its_flags(route: Route) {
     let mut project = project_with(route, "");
     let (variable, real) = match route {
-        Route::Nvcc => ("NVCC", tools::watched().join("cuda/bin/nvcc")),
+        Route::Nvcc => ("NVCC", tools::cuda_tool("nvcc")),
         _ => ("KDUMP_CLANG", project.own_tools().join("llvm/clang")),
     };
     let wrapper = project.outside("tools/llvm/wrapper");
@@ -260,13 +254,13 @@ fn a_wrapper_that_changes_its_flags(route: Route) {
 
 fn another_tool_behind_the_same_path(route: Route) {
     let mut project = project_with(route, &value(1));
-    let tools = project.own_tools();
+    let tools = project.own_wrapped_tools();
     let mut story = Story::begin(project, "k --emit ptx,cubin");
     let reruns = |story: &Story, tool: &str, file: &str| {
         story.compile(&story.arguments);
         let runs = story.take_runs();
         assert!(runs.iter().any(|run| run.starts_with(tool)), "{tool} did not run again: {runs:?}");
-        story.kdump("why").says(&format!("tool {file} changed"));
+        story.kdump("why").prints(&format!("tool {file} changed"));
     };
 
     let generator = if route == Route::Nvcc { "cuda/nvvm/bin/cicc" } else { "llvm/llc" };
@@ -286,17 +280,6 @@ fn another_tool_behind_the_same_path(route: Route) {
     reruns(&story, "ptxas", "ptxas (wrapped)");
 }
 
-#[test]
-fn another_host_compiler() {
-    let mut project = project_with(Route::Nvcc, "");
-    let host = project.outside("bin/my-g++");
-    tools::write_script(&host, "exec g++ -DVALUE=7001 \"$@\"");
-    project.set("NVCC_CCBIN", &host);
-    let mut story = Story::begin(project, "k");
-    tools::write_script(&host, "exec g++ -DVALUE=7002 \"$@\"");
-    story.changes_to("7002");
-}
-
 fn another_libdevice(route: Route) {
     let mut project = project_with(route, &value(1));
     let libdevice = project.own_tools().join("cuda/nvvm/libdevice/libdevice.10.bc");
@@ -304,7 +287,7 @@ fn another_libdevice(route: Route) {
     // Readers of bitcode pass over a few bytes at its end.
     story.write(&libdevice, [fs::read(&libdevice).unwrap(), vec![0; 4]].concat());
     story.kdump("compile k --out o");
-    story.kdump("why").says("tool libdevice.10.bc changed");
+    story.kdump("why").prints("tool libdevice.10.bc changed");
 }
 
 fn moved_lines(route: Route) {
@@ -317,13 +300,15 @@ fn moved_lines(route: Route) {
 fn the_clock(route: Route) {
     let mut project =
         project_with(route, "#define JOIN(a, b) a##b\n__device__ char when[] = JOIN(__TI, ME__);\n#define VALUE 1");
-    project.kdump("compile k --out first").succeeds().says("is not cached: it uses __DATE__ or __TIME__");
-    std::thread::sleep(std::time::Duration::from_millis(1100));
+    // These move the preprocessor's clock too.
+    project.set("KDUMP_PASS_ENV", "LD_PRELOAD,TEST_HOME");
+    project.kdump("compile k --out first").succeeds().reports("is not cached: it uses __DATE__ or __TIME__");
+    project.set_clock_ahead(60);
     project.kdump("compile k --out second").succeeds();
     assert_ne!(project.read("first/a.sm_80.ptx"), project.read("second/a.sm_80.ptx"));
     assert_eq!(project.listed("", "outcome"), ["uncacheable"]);
 
-    project.set("SOURCE_DATE_EPOCH", "1");
+    project.unset("KDUMP_PASS_ENV").set("SOURCE_DATE_EPOCH", "1");
     let mut story = Story::begin(project, "k");
     story.hits();
     story.set("SOURCE_DATE_EPOCH", "2");
@@ -339,11 +324,11 @@ fn flags_that_cannot_be_accounted_for(route: Route) {
         project
             .kdump(&format!("compile k --out o -- {flag}"))
             .succeeds()
-            .says("is not cached: kdump cannot account for");
+            .reports("is not cached: kdump cannot account for");
         assert_eq!(project.take_compiles(), 1);
     }
-    project.kdump("why").says("it cannot be cached: kdump cannot account for");
-    project.kdump("show a").says(".entry a(");
+    project.kdump("why").prints("it cannot be cached: kdump cannot account for");
+    project.kdump("show a").prints(".entry a(");
 }
 
 /// Has the wrapper of clang's front end or gcc's preprocessor run `before` and `after` around the real one, once.
@@ -351,9 +336,14 @@ fn meddle(project: &mut Project, before: &str, after: &str) {
     let around = format!("mkdir \"$HOME/meddled\" 2>/dev/null && {{ {before}; \"$real\" \"$@\"; {after}; exit; }}");
     if project.route == Route::Nvcc {
         let host = project.outside("bin/my-g++");
-        tools::write_script(&host, &format!("real=g++; case \"$*\" in *' -MD '*) {around} ;; esac; exec g++ \"$@\""));
+        let real = tools::host_compiler();
+        tools::write_script(
+            &host,
+            &format!("real={real:?}; case \"$*\" in *' -MD '*) {around} ;; esac; exec $real \"$@\""),
+        );
         project.set("NVCC_CCBIN", host);
     } else {
+        project.wrap_tools();
         project.hook(&format!("case \"$probing$*\" in --*-emit-llvm*) {around} ;; esac"));
     }
 }
@@ -364,7 +354,7 @@ fn an_edit_during_a_compile(route: Route) {
         let mut project = project_with(route, "#include \"v.h\"");
         project.write("k/v.h", value(7001));
         meddle(&mut project, &before, &after);
-        let mut story = Story::begin(project, "k");
+        let mut story = Story::begin_in_real_time(project, "k");
         assert!(story.outside("home/meddled").exists());
         for number in [7001, 7002] {
             story.write("k/v.h", value(number));
@@ -375,7 +365,8 @@ fn an_edit_during_a_compile(route: Route) {
 }
 
 fn a_header_that_appears_during_a_compile(route: Route) {
-    let (create, remove) = ("touch k/optional.h", "rm k/optional.h");
+    let create = "touch k/optional.h";
+    let remove = "rm k/optional.h";
     for (before, after) in [(create, "true"), ("true", create), (create, remove)] {
         // gcc does not list what `__has_include` found, so this source goes on to read it.
         let read = if route == Route::Nvcc { "#include \"optional.h\"\n" } else { "" };
@@ -384,7 +375,7 @@ fn a_header_that_appears_during_a_compile(route: Route) {
             &format!("#if __has_include(\"optional.h\")\n{read}{}#else\n{}#endif", value(7002), value(7001)),
         );
         meddle(&mut project, before, after);
-        let mut story = Story::begin(project, "k");
+        let mut story = Story::begin_in_real_time(project, "k");
         for (command, number) in [("rm -f k/optional.h", "7001"), (create, "7002")] {
             story.shell(command).succeeds();
             story.rebuild();

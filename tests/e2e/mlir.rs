@@ -29,7 +29,7 @@ const TWICE: &str = "func.func @twice(%x: f32) -> f32 attributes {tessera_name =
 fn every_dialect_is_lowered_for_the_host_and_computes_rightly() {
     let project = MLIR.project();
     project.write("h.mlir", format!("{TWICE}\nfunc.func @total(%a: memref<8xf32>) {{{BODY}return\n}}\n"));
-    project.kdump("compile h.mlir --out o --emit lowered,object").succeeds().says("(host)");
+    project.kdump("compile h.mlir --out o --emit lowered,object").succeeds().reports("(host)");
     assert!(project.read("o/h.host.lowered.mlir").contains("llvm.func @total"));
     project.write(
         "main.c",
@@ -37,13 +37,13 @@ fn every_dialect_is_lowered_for_the_host_and_computes_rightly() {
          int main(void) { float a[] = {50, 50, -50, 0, 10, 20, 5, 6}; total(a, a, 0, 8, 1); return a[0]; }",
     );
     project.shell("gcc main.c o/h.host.o -lm -o main && ./main").exits(42);
-    project.kdump("show double").says("is inlined into the kernel total").says("addss");
+    project.kdump("show double").prints("is inlined into the kernel total").prints("addss");
 
     let rarer = "func.func @f(%v: vector<2x4xi32>, %z: i32) -> i32 {\n%s = vector.multi_reduction <add>, %v, %z [0, 1] : vector<2x4xi32> to i32\n\
                  %p = math.ipowi %s, %z : i32\nreturn %p : i32\n}\n";
     project.write("r.mlir", rarer).kdump("compile r.mlir --out o").succeeds();
     project.write("r.mlir", format!("module @outer {{ module @inner {{ {TWICE} }} }}"));
-    project.kdump("compile r.mlir --out o").exits(1).says("a `module` inside another");
+    project.kdump("compile r.mlir --out o").exits(1).reports("a `module` inside another");
 }
 
 #[test]
@@ -68,9 +68,9 @@ fn every_dialect_is_lowered_for_a_gpu() {
     project.kdump("compile g.mlir --out o --tag-attribute origin").succeeds();
     let code = tools::assemble(&project.root.join("o/g.sm_80.ptx"), &[]);
     assert_eq!(code.iter().filter(|line| line.starts_with("Function")).count(), 3, "{code:?}");
-    project.kdump("list --kernels").says("run_kernel_0").says("double").says("made here");
-    project.kdump("show g --stage ir").says("\"tessera_name\"=\"double\"").says("\"origin\"=\"made here\"");
-    project.kdump("show 'made here' --stage sass").says("is inlined into the kernel total").says("FADD");
+    project.kdump("list --kernels").prints("run_kernel_0").prints("double").prints("made here");
+    project.kdump("show g --stage ir").prints("\"tessera_name\"=\"double\"").prints("\"origin\"=\"made here\"");
+    project.kdump("show 'made here' --stage sass").prints("is inlined into the kernel total").prints("FADD");
 }
 
 #[test]
@@ -79,9 +79,9 @@ fn a_pipeline_of_one_s_own_replaces_the_default() {
     let bare = "'gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv=1}),reconcile-unrealized-casts'";
     assert!(String::from_utf8_lossy(&project.compile("k")["a.sm_80.ptx"]).contains("scale_param_4"));
     project.kdump(&format!("compile k --out o --mlir-pipeline {bare}")).succeeds();
-    project.kdump("show a").says("scale_param_0").omits("scale_param_1").says(".loc\t1 7 ");
+    project.kdump("show a").prints("scale_param_0").omits("scale_param_1").prints(".loc\t1 7 ");
 
-    project.kdump("compile k --out o --mlir-pipeline no-such-pass").exits(1).says("no-such-pass");
-    project.kdump("compile k --out o --mlir-pipeline canonicalize").exits(1).says("k/a.mlir:");
-    project.kdump("show a --stage lowered").says("gpu.func @scale");
+    project.kdump("compile k --out o --mlir-pipeline no-such-pass").exits(1).reports("no-such-pass");
+    project.kdump("compile k --out o --mlir-pipeline canonicalize").exits(1).reports("k/a.mlir:");
+    project.kdump("show a --stage lowered").prints("gpu.func @scale");
 }

@@ -35,14 +35,16 @@ extern \"C\" __global__ void first(float *a) {
 /// `KDUMP_TEST_SEED` and `KDUMP_TEST_STEPS` take it elsewhere and further.
 fn random_moves_are_the_same_as_cold(route: Route) {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (mut random, project) = (fastrand::Rng::with_seed(setting("KDUMP_TEST_SEED", 1)), Project::new(route));
+    let mut random = fastrand::Rng::with_seed(setting("KDUMP_TEST_SEED", 1));
+    let project = Project::new(route);
     let arguments = if route == Route::Clang {
         "k --emit preprocessed,ir,opt-ir,ptx -- -Wall"
     } else {
         "k --emit preprocessed,ptx"
     };
     project.write("k/h.cuh", HEADER).write("k/a.cu", SOURCE);
-    let (mut story, mut source) = (Story::begin(project, arguments), SOURCE.to_owned());
+    let mut story = Story::begin(project, arguments);
+    let mut source = SOURCE.to_owned();
     for round in 0..setting("KDUMP_TEST_STEPS", 6) {
         let mut spread = |text: &str| -> String {
             let gaps = ["", "", "", "\n", "  // words\n", "/* two\n   lines */\n", "\n\n\n\n\n\n\n\n\n\n"];
@@ -58,19 +60,21 @@ fn random_moves_are_the_same_as_cold(route: Route) {
         if is_edited {
             source = source.replace("* 700", "* 1 * 700");
         }
-        let (header, text) = (spread(HEADER), spread(&source));
+        let header = spread(HEADER);
+        let text = spread(&source);
         story.write("k/h.cuh", header).write("k/a.cu", text);
         let line = format!("compile --out o --json {arguments}");
-        let (warm, compiles) = (story.kdump(&line).succeeds().json()["units"][0].take(), story.take_compiles());
+        let warm = story.kdump(&line).succeeds().json()["units"][0].take();
+        let compiles = story.take_compiles();
         assert_eq!(
             (warm["outcome"].as_str().unwrap(), compiles),
             if is_edited { ("compiled", 1) } else { ("moved", 0) },
             "round {round}"
         );
-        story.kdump("why").says(if is_edited { "compiled" } else { "only lines had moved" });
-        story.kdump("show step").says("ex2").omits("7001");
+        story.kdump("why").prints(if is_edited { "compiled" } else { "only lines had moved" });
+        story.kdump("show step").prints("ex2").omits("7001");
 
-        let cold = story.with("KDUMP_CACHE", "off").kdump(&line).succeeds().says("unused").json()["units"][0].take();
+        let cold = story.with("KDUMP_CACHE", "off").kdump(&line).succeeds().reports("unused").json()["units"][0].take();
         assert_eq!((&warm["messages"], &warm["id"]), (&cold["messages"], &cold["id"]));
         story.take_runs();
         assert_eq!(story.rebuild().0, 0);
@@ -119,7 +123,8 @@ fn clang_has_more_ways_to_tell() {
     .iter()
     .enumerate()
     {
-        let (file, arguments) = (format!("k{index}.cu"), format!("k{index}.cu --emit ir,ptx"));
+        let file = format!("k{index}.cu");
+        let arguments = format!("k{index}.cu --emit ir,ptx");
         project.write(&file, text).compile(&arguments);
         project.write(&file, format!("\n{text}"));
         assert!(project.compile(&arguments) == project.compile_cold(&arguments), "{text}");
@@ -129,11 +134,12 @@ fn clang_has_more_ways_to_tell() {
 /// LLVM repeats a `.loc` or not by whether a line in another file has the same number.
 #[test]
 fn lines_of_two_files_may_come_to_share_a_number() {
-    let project = Project::new(Route::Clang).with_plain_tools();
+    let project = Project::new(Route::Clang);
     tools::copy(&tools::candle().join("src"), &project.root.join("src"));
-    let (arguments, header) = ("src/ternary.cu", project.read("src/cuda_utils.cuh"));
+    let arguments = "src/ternary.cu";
+    let header = project.read("src/cuda_utils.cuh");
     project.compile(arguments);
     project.write("src/cuda_utils.cuh", format!("\n{header}"));
-    project.kdump(&format!("compile {arguments} --out o")).succeeds().says("with moved lines");
+    project.kdump(&format!("compile {arguments} --out o")).succeeds().reports("with moved lines");
     project.with("KDUMP_CACHE", "verify").compile(arguments);
 }

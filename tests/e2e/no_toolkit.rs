@@ -99,7 +99,8 @@ fn ordinary_headers_shared_memory_and_launches_compile_for_old_and_new_gpus() {
                   extern __shared__ float tile[]; tile[threadIdx.x] = scale; __syncthreads(); assert(x); printf(\"hi\");\n\
                   *x = __shfl_down_sync(~0u, double(std::max(tile[0], __ldg(x))), 1); }\nvoid host() { k<float><<<1, 64>>>(nullptr); }\n";
     project.write("a.cu", headers.map(|name| format!("#include <{name}>\n")).concat() + source);
-    project.kdump("compile a.cu --out o --arch '52 80 90a 120' -- -Wall -Wextra -Werror").succeeds();
+    let newest = if tools::llvm_major() < 20 { "90" } else { "90a 120" };
+    project.kdump(&format!("compile a.cu --out o --arch '52 80 {newest}' -- -Wall -Wextra -Werror")).succeeds();
     let ptx = project.read("o/a.sm_80.ptx");
     assert_eq!(opcodes(&ptx).iter().filter(|opcode| opcode.starts_with("shfl.sync.down")).count(), 2);
     tools::assemble(&project.root.join("o/a.sm_80.ptx"), &[]);
@@ -115,13 +116,13 @@ fn what_needs_the_toolkit_says_how_to_get_it() {
             .write("a.cu", source)
             .kdump("compile a.cu --out o")
             .exits(1)
-            .says("a.cu:")
-            .says("pip install")
+            .reports("a.cu:")
+            .reports("pip install")
             .omits("LLVM ERROR");
     }
     project.write("a.cu", kernel("a", "1")).kdump("compile a.cu --out o").succeeds();
-    project.kdump("show a --stage sass").exits(1).says("needs ptxas").says("pip install");
-    project.kdump("compile a.cu --out o --emit cubin").exits(1).says("needs ptxas");
-    project.kdump("compile a.cu --out o --emit object").exits(1).says("need the CUDA toolkit");
-    project.with("CUDA_HOME", tools::cuda()).kdump("show a --stage sass").succeeds().says("EXIT");
+    project.kdump("show a --stage sass").exits(1).reports("needs ptxas").reports("pip install");
+    project.kdump("compile a.cu --out o --emit cubin").exits(1).reports("needs ptxas");
+    project.kdump("compile a.cu --out o --emit object").exits(1).reports("need the CUDA toolkit");
+    project.with("CUDA_HOME", tools::cuda()).kdump("show a --stage sass").succeeds().prints("EXIT");
 }

@@ -7,7 +7,7 @@ use kdump_tests::{Story, tools};
 fn extensions_and_built_in_functions_work() {
     let project = OPENCL.project();
     let supplement =
-        std::fs::read_to_string(tools::repository().join("build-support/src/route/opencl_supplement.cl")).unwrap();
+        std::fs::read_to_string(tools::repository().join("build-support/src/routes/opencl/supplement.cl")).unwrap();
     let calls = |group: &str, arguments: &str| -> String {
         let names =
             supplement.split(group).skip(1).filter_map(|rest| rest.split(')').next()).filter(|name| *name != "name");
@@ -37,12 +37,12 @@ fn extensions_and_built_in_functions_work() {
     project.write("k/a.cl", text).kdump("compile k --out o --emit ptx,cubin").succeeds().omits("warning");
     project
         .kdump("show a")
-        .says("add.rn.f16")
-        .says("fma.rn.f16x2")
-        .says("bar.sync")
-        .says("vprintf")
-        .says("atom.global.add.u64")
-        .says("lg2.approx");
+        .prints("add.rn.f16")
+        .prints("fma.rn.f16x2")
+        .prints("bar.sync")
+        .prints("vprintf")
+        .prints("atom.global.add.u64")
+        .prints("lg2.approx");
 }
 
 #[test]
@@ -60,5 +60,5 @@ fn headers_options_and_libclc_are_inputs() {
     story.shell("llvm-dis-22 clc/*.bc -o - | sed 's/sreg.ctaid.x/sreg.gridid/' | sed '/^declare.*gridid/s/^/;/' | llvm-as-22 -o new.bc").succeeds();
     story.shell("mv new.bc clc/nvptx64--nvidiacl.bc").succeeds();
     story.changes_to("%gridid");
-    story.with("KDUMP_LIBCLC", "nowhere").kdump("compile k --out o").exits(1).says("KDUMP_LIBCLC is `nowhere`");
+    story.with("KDUMP_LIBCLC", "nowhere").kdump("compile k --out o").exits(1).reports("KDUMP_LIBCLC is `nowhere`");
 }

@@ -62,7 +62,7 @@ fn the_builder_s_options_take_effect(route: Route) {
 }
 
 fn options_give_the_code_of_the_compiler_run_directly(route: Route) {
-    let project = Project::new(route).with_plain_tools();
+    let project = Project::new(route);
     project.write("a.cu", SOURCE);
     let flag_sets: &[&str] = match route {
         Route::Nvcc => &["--use_fast_math", "--fmad=false --ftz=true", "-maxrregcount=32 --default-stream per-thread"],
@@ -113,7 +113,7 @@ fn a_script_written_for_nvcc_gives_ir_through_clang() {
     assert!(package.run().contains("NVIDIA NVVM Compiler"));
     package.set("KDUMP_COMPILER", "clang");
     assert!(package.run().contains("sin.approx.ftz"));
-    package.kdump("show a --stage opt-ir").succeeds().says("define dso_local ptx_kernel void @a(");
+    package.kdump("show a --stage opt-ir").succeeds().prints("define dso_local ptx_kernel void @a(");
 }
 
 #[test]
@@ -125,5 +125,5 @@ fn nvcc_s_flags_for_threads_architectures_and_host_options_files() {
         project.kdump(&format!("compile a.cu --out o --emit ptx,object -- {flags}")).succeeds().omits("not cached");
         assert!(project.read("o/a.sm_86.ptx").contains("7001"));
     }
-    project.kdump("compile a.cu --out o --compiler clang -- --source-in-ptx").exits(1).says(".nvcc_flag()");
+    project.kdump("compile a.cu --out o --compiler clang -- --source-in-ptx").exits(1).reports(".nvcc_flag()");
 }

@@ -16,20 +16,22 @@ fn a_build_goes_on_with_one_warning() {
     let server = Server::start(Protocol::Http);
     let package = Crate::new(Route::Bare, "build.dir(\"k\").compile(\"kernels\")", "A");
     let package = Crate(server.serve(package.write("k/a.cu", long_source())).with("KDUMP_REMOTE_WRITE", "1"));
-    package.kdump("build").succeeds().says("Pushed");
-    let (expected, sound) = (package.run(), files_in(&server.objects()));
+    package.kdump("build").succeeds().reports("Pushed");
+    let expected = package.run();
+    let sound = files_in(&server.objects());
     let survives = |project: &Project, cause: &str| {
         let _ = fs::remove_dir_all(project.cache());
-        project.kdump("pull").exits(1).says(cause);
+        project.kdump("pull").exits(1).reports(cause);
         project.kdump("verify").succeeds();
-        project.kdump("build").succeeds().says_once("warning").says(cause).omits("hunter2");
+        project.kdump("build").succeeds().reports_once("warning").reports(cause).omits("hunter2");
         assert_eq!(package.run(), expected);
     };
 
     // A build that may write mends what it finds damaged.
     let blob = Hash::of(expected.as_bytes());
     let ptx = server.objects().join(format!("v1/blobs/{:02x}/{blob}", blob.shard()));
-    let (bomb, other) = (vec![0; 64 << 20], expected.replace("7001", "7002").into_bytes());
+    let bomb = vec![0; 64 << 20];
+    let other = expected.replace("7001", "7002").into_bytes();
     for content in [b"junk".to_vec(), zstd::encode_all(&other[..], 1).unwrap(), zstd::encode_all(&bomb[..], 1).unwrap()]
     {
         fs::write(&ptx, content).unwrap();
@@ -40,7 +42,7 @@ fn a_build_goes_on_with_one_warning() {
     survives(&package, "its format is 2");
     fs::write(&ptx, "junk").unwrap();
     package.kdump("push --force").succeeds();
-    package.with("KDUMP_CACHE_DIR", package.outside("fresh")).kdump("pull").succeeds().says("Pulled 1 unit");
+    package.with("KDUMP_CACHE_DIR", package.outside("fresh")).kdump("pull").succeeds().reports("Pulled 1 unit");
 
     // An offer is not sent again once its units have been compiled again, but a newer one outdates it.
     for name in sound.keys().filter(|name| name.starts_with("v1/blobs")) {
@@ -48,10 +50,10 @@ fn a_build_goes_on_with_one_warning() {
     }
     survives(&package, "is damaged");
     package.kdump("push --force").succeeds();
-    package.with("KDUMP_CACHE_DIR", package.outside("healed")).kdump("pull").succeeds().says("Pulled 1 unit");
+    package.with("KDUMP_CACHE_DIR", package.outside("healed")).kdump("pull").succeeds().reports("Pulled 1 unit");
 
     let portal = package.with("KDUMP_REMOTE", server.portal());
-    portal.kdump("push").exits(1).says("does not keep what is written");
+    portal.kdump("push").exits(1).reports("does not keep what is written");
     survives(&package.with("KDUMP_REMOTE_TOKEN", "hunter2"), "401 Unauthorized; check KDUMP_REMOTE_TOKEN");
     survives(
         &package.with("KDUMP_REMOTE", server.portal().replace("//", "//me:hunter2@")),
@@ -63,9 +65,9 @@ fn a_build_goes_on_with_one_warning() {
         .with("KDUMP_CACHE_DIR", package.outside("cut"))
         .kdump("pull")
         .exits(1)
-        .says("broke off");
+        .reports("broke off");
     survives(&package, "Connection refused");
-    package.kdump("push").exits(1).says("Connection refused");
+    package.kdump("push").exits(1).reports("Connection refused");
 }
 
 #[test]
@@ -75,9 +77,9 @@ fn a_server_that_stops_in_a_push_has_named_nothing() {
     for protocol in [Protocol::Http, Protocol::S3] {
         let server = Server::start(protocol);
         let hanging = server.serve_until(100_000, Mishap::Hang, &project).with("KDUMP_REMOTE_TIMEOUT", "1s");
-        hanging.kdump("push").exits(1).says("timed out");
-        server.serve(&project.on_another_machine()).kdump("pull").succeeds().says("nothing for this workspace");
-        server.serve_until(100_000, Mishap::Stop, &project).kdump("push").exits(1).says("cannot push to");
+        hanging.kdump("push").exits(1).reports("timed out");
+        server.serve(&project.on_another_machine()).kdump("pull").succeeds().reports("nothing for this workspace");
+        server.serve_until(100_000, Mishap::Stop, &project).kdump("push").exits(1).reports("cannot push to");
     }
 }
 
@@ -89,7 +91,7 @@ fn bad_settings_are_named() {
     let project = Project::new(Route::Bare).with("AWS_ENDPOINT_URL", &http);
     let project = project.with("AWS_ACCESS_KEY_ID", "tester").with("AWS_SECRET_ACCESS_KEY", "secret");
     let missing = format!("file://{}", project.outside("not/mounted").display());
-    project.kdump("pull").exits(1).says("set KDUMP_REMOTE");
+    project.kdump("pull").exits(1).reports("set KDUMP_REMOTE");
     for (remote, name, value, cause) in [
         ("/plain/path", "A", "", "must be s3://"),
         (&ftp, "A", "", "not ftp:"),
@@ -102,6 +104,6 @@ fn bad_settings_are_named() {
         (&http, "KDUMP_REMOTE_TOKEN", "a\nb", "KDUMP_REMOTE_TOKEN holds"),
         (&http, "KDUMP_REMOTE_TIMEOUT", "soon", "such as 30s"),
     ] {
-        project.with("KDUMP_REMOTE", remote).with(name, value).kdump("pull").exits(1).says(cause);
+        project.with("KDUMP_REMOTE", remote).with(name, value).kdump("pull").exits(1).reports(cause);
     }
 }

@@ -14,9 +14,10 @@ fn units_moved(project: &Project, line: &str) -> u64 {
 
 /// The second machine has its toolkit and its checkout at other paths.
 fn another_machine_compiles_nothing(route: Route, serve: impl Fn(&Project) -> Project) {
-    let first = serve(&Project::new(route));
+    let mut first = serve(&Project::new(route));
+    first.own_tools();
     first.write("k/a.cu", format!("#include \"v.h\"\n{}", kernel("a", "VALUE"))).write("k/v.h", "#define VALUE 7001\n");
-    first.kdump("pull").succeeds().says("nothing for this workspace");
+    first.kdump("pull").succeeds().reports("nothing for this workspace");
     let delivered = first.compile("k");
     assert_eq!(units_moved(&first, "push"), 1);
     assert_eq!(first.kdump("push --json").json()["objects"], 0);
@@ -37,16 +38,16 @@ fn through_s3() {
     server.put_empty(&format!("v1/index/-/clang-1/{}[0001-1001]", "0".repeat(60)));
     let first = server.serve(&Project::new(Route::Nvcc));
     let delivered = first.write("a.cu", kernel("a", "1")).compile("a.cu");
-    first.kdump("pull").succeeds().says("which are by clang-1");
+    first.kdump("pull").succeeds().reports("which are by clang-1");
     assert_eq!([units_moved(&first, "push"), units_moved(&first, "push")], [1, 0]);
 
     let second = server.serve(&first.on_another_machine().checkout("another-name"));
     for line in ["pull", "push"] {
         let wrong = if line == "pull" { &second } else { &first }.with("AWS_SECRET_ACCESS_KEY", "hunter2");
-        wrong.kdump(line).exits(1).says("403 Forbidden (SignatureDoesNotMatch); check the AWS").omits("hunter2");
+        wrong.kdump(line).exits(1).reports("403 Forbidden (SignatureDoesNotMatch); check the AWS").omits("hunter2");
     }
-    second.with("AWS_ACCESS_KEY_ID", "nobody").kdump("pull").exits(1).says("InvalidAccessKeyId");
-    second.with("KDUMP_REMOTE", "s3://no-such-bucket").kdump("pull").exits(1).says("NoSuchBucket");
+    second.with("AWS_ACCESS_KEY_ID", "nobody").kdump("pull").exits(1).reports("InvalidAccessKeyId");
+    second.with("KDUMP_REMOTE", "s3://no-such-bucket").kdump("pull").exits(1).reports("NoSuchBucket");
     assert_eq!(units_moved(&second, "pull"), 1);
     assert!(second.compile("a.cu") == delivered && second.take_compiles() == 0);
 }
@@ -55,7 +56,7 @@ fn through_s3() {
 fn through_https() {
     let server = Server::start(Protocol::Https);
     another_machine_compiles_nothing(Route::Clang, |project| server.serve(project));
-    server.serve(&Project::new(Route::Bare)).unset("SSL_CERT_FILE").kdump("pull").exits(1).says("certificate");
+    server.serve(&Project::new(Route::Bare)).unset("SSL_CERT_FILE").kdump("pull").exits(1).reports("certificate");
 }
 
 #[test]
@@ -75,7 +76,7 @@ fn a_build_pulls_first_and_pushes_only_if_it_may() {
     assert_eq!(server.take_requests(), [""; 0]);
     package.kdump("build").succeeds().omits("Pushed");
     assert!(!server.objects().exists());
-    package.with("KDUMP_REMOTE_WRITE", "1").kdump("build").succeeds().says("Pushed 2 units");
+    package.with("KDUMP_REMOTE_WRITE", "1").kdump("build").succeeds().reports("Pushed 2 units");
 
     // Nothing is named before it is there.
     let requests = server.take_requests();
@@ -85,14 +86,14 @@ fn a_build_pulls_first_and_pushes_only_if_it_may() {
     // A pull request, with a token for reading.
     let fork = Crate(package.with("KDUMP_CACHE_DIR", package.outside("empty")).with("KDUMP_REMOTE_TOKEN", "reader"));
     fork.take_runs();
-    fork.kdump("build").succeeds().says("Pulled 2 units").says("2 from the cache").omits("warning");
+    fork.kdump("build").succeeds().reports("Pulled 2 units").reports("2 from the cache").omits("warning");
     assert!(fork.take_compiles() == 0 && fork.run() == expected);
     fork.kdump("clean --all").succeeds();
-    fork.kdump("build").succeeds().says("Pulled 2 units").says("2 from the cache");
+    fork.kdump("build").succeeds().reports("Pulled 2 units").reports("2 from the cache");
     fork.kdump("show a --stage opt-ir").succeeds();
     fork.write("k/a.cu", kernel("a", "7002"));
-    fork.with("KDUMP_REMOTE_WRITE", "1").kdump("build").succeeds().says_once("warning").says("403 Forbidden");
-    fork.kdump("diff a").succeeds().says("7001");
+    fork.with("KDUMP_REMOTE_WRITE", "1").kdump("build").succeeds().reports_once("warning").reports("403 Forbidden");
+    fork.kdump("diff a").succeeds().prints("7001");
 
     // The lock file, which a checkout may lack, or else the manifest names the dependency.
     package.remove("Cargo.lock");
@@ -103,7 +104,8 @@ fn a_build_pulls_first_and_pushes_only_if_it_may() {
 #[test]
 fn a_pull_fetches_only_what_is_likely_needed() {
     let first = Project::new(Route::Bare);
-    let (shared, stranger) = (first.outside("shared"), Project::new(Route::Bare));
+    let shared = first.outside("shared");
+    let stranger = Project::new(Route::Bare);
     let first = in_folder(&first, &shared);
     let publish = |project: &Project, value: &str, options: &str| {
         project.write("a.cu", kernel("a", value)).compile(&format!("a.cu {options}"));
@@ -127,7 +129,7 @@ fn a_pull_fetches_only_what_is_likely_needed() {
 
     // What was pulled is no hit for other sources, and of no use without its compiler.
     let second = in_folder(&first.on_another_machine(), &shared);
-    second.with("KDUMP_CLANG", "/bin/false").kdump("pull").succeeds().says("which are by clang-22");
+    second.with("KDUMP_CLANG", "/bin/false").kdump("pull").succeeds().reports("which are by clang-22");
     assert_eq!(units_moved(&second.with("KDUMP_CLANG", "/bin/false"), "pull --toolchain clang"), 1);
     second.write("a.cu", kernel("a", "3"));
     assert!(second.compile("a.cu") == second.compile_cold("a.cu"));
@@ -154,11 +156,15 @@ fn many_machines_push_at_once() {
     first.compile(".");
     let push = |name: &String| first.kdump_command(&format!("push {name}")).spawn().unwrap();
     let pushes: Vec<_> = names.iter().chain(&names).map(push).collect();
-    pushes.into_iter().for_each(|push| drop(kdump_tests::Ran::from(push.wait_with_output().unwrap()).succeeds()));
+    for push in pushes {
+        drop(kdump_tests::Ran::from(push.wait_with_output().unwrap()).succeeds());
+    }
     assert_eq!(files_in(&server.objects().join("v1/index")).len(), names.len());
 
     // Read as a folder, it has every one. Its list for HTTP may lose one to a very slow push, until that is repeated.
     assert_eq!(units_moved(&in_folder(&first.on_another_machine(), &server.objects()), "pull"), 6);
-    names.iter().for_each(|name| assert_eq!(units_moved(&first, &format!("push {name}")), 0));
+    for name in names.iter() {
+        assert_eq!(units_moved(&first, &format!("push {name}")), 0);
+    }
     assert_eq!(units_moved(&server.serve(&first.on_another_machine()), "pull"), 6);
 }

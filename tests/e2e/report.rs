@@ -16,7 +16,7 @@ fn the_page_works_by_mouse_and_keyboard() {
     project.write("k/<i>.h", "__device__ inline int twice(int x) {\n  return x * x;\n}\n");
     project.kdump("compile k/a.cu --out o").succeeds();
     project.kdump("compile k --out o").succeeds();
-    project.kdump("report --out r.html").succeeds().says("3 kernels");
+    project.kdump("report --out r.html").succeeds().reports("3 kernels");
     let mut page = Browser::open(&project, &project.root.join("r.html"), "");
     let names = |page: &mut Browser| page.texts("#rows a").join(" ");
 

@@ -27,30 +27,30 @@ fn modules_included_files_and_defines_are_inputs() {
         "pub fn factor() -> i32 {\n    include!(\"../a number\") + if cfg!(more = \"yes\") { 100 } else { 0 }\n}\n";
     project.write("k/inner.rs", inner).write("a number", "7001");
     let mut story = Story::begin(project, "k/a.rs");
-    story.kdump("show a --file inner.rs").says("include!");
-    story.kdump("show a").says("trap;");
+    story.kdump("show a --file inner.rs").prints("include!");
+    story.kdump("show a").prints("trap;");
     story.write_backdated("a number", "7002");
     story.changes_to("7002");
     story.arguments += " -D more=yes";
     story.changes_to("7102");
     story.write("k/inner/mod.rs", inner);
-    story.kdump("compile k/a.rs --out o -D more=yes").exits(1).says("E0761");
+    story.kdump("compile k/a.rs --out o -D more=yes").exits(1).reports("E0761");
 
     story.remove("k/inner/mod.rs");
     story.write("k/inner.rs", "pub fn factor() -> i32 { env!(\"HOME\").len() as i32 }");
-    story.kdump("compile k/a.rs --out o").succeeds().says("it reads the variable HOME");
+    story.kdump("compile k/a.rs --out o").succeeds().reports("it reads the variable HOME");
 }
 
 #[test]
 fn what_is_missing_is_named_with_its_cure() {
     let mut project = RUST.project();
-    project.unset("RUSTC_BOOTSTRAP").kdump("compile k/a.rs --out o").exits(1).says("set RUSTC_BOOTSTRAP=1");
+    project.unset("RUSTC_BOOTSTRAP").kdump("compile k/a.rs --out o").exits(1).reports("set RUSTC_BOOTSTRAP=1");
     project
         .unset("RUSTC")
         .kdump("compile k/a.rs --out o -- --sysroot k")
         .exits(1)
-        .says("rustup target add nvptx64-nvidia-cuda");
-    project.kdump("compile k --out o").exits(1).says("Rust files must be named one by one");
+        .reports("rustup target add nvptx64-nvidia-cuda");
+    project.kdump("compile k --out o").exits(1).reports("Rust files must be named one by one");
 }
 
 #[test]

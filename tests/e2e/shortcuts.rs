@@ -1,7 +1,5 @@
 //! A build in which nothing has changed starts no tool, and still notices everything.
 
-use std::time::Duration;
-
 use kdump_tests::{Project, Route, files_in, kernel, on_both_routes, tools};
 
 on_both_routes!(a_repeated_build_starts_no_tool_and_misses_no_change);
@@ -10,19 +8,14 @@ const ARGUMENTS: &str = "k -I first -I second -- @flags";
 
 /// Whether it compiles with no way to start a tool.
 fn is_repeated(project: &Project, arguments: &str) -> bool {
-    let project = project.with("LD_PRELOAD", tools::built().join("libkdump_faults.so")).with("FAULT", "no-tools");
+    let project = project.with("FAULT", "no-tools");
     let ran = project.kdump(&format!("compile --out ../repeated {arguments}"));
     assert!(ran.code == Some(0) || ran.stderr.contains("temporarily unavailable"), "{ran:?}");
     ran.code == Some(0)
 }
 
-/// Identities count once they are two seconds old.
-fn settle() {
-    std::thread::sleep(Duration::from_millis(2100));
-}
-
 fn plain(route: Route) -> Project {
-    let mut project = Project::new(route).with_plain_tools();
+    let mut project = Project::new(route);
     project.set("PATH", format!("{}:/usr/bin:/bin", project.outside("bin").display()));
     project
 }
@@ -34,13 +27,13 @@ fn a_repeated_build_starts_no_tool_and_misses_no_change(route: Route) {
         .write("k/a.cu", format!("#warning careful\n#include \"v.h\"\n{}", kernel("a", "V + W")))
         .write("flags", "-DW=0");
     project.write("second/v.h", "#define V 7001\n").write("first/other", "").symlink("first/v.h", "../later.h");
-    settle();
+    project.let_files_settle();
     project.compile(&arguments);
     project.write("second/v.h", "#define V 7001\n");
     assert!(
         is_repeated(&project, &arguments) && files_in(&project.outside("repeated")) == project.compile_cold(&arguments)
     );
-    project.kdump(&format!("compile --out o {arguments}")).says("careful").says("1 from the cache");
+    project.kdump(&format!("compile --out o {arguments}")).reports("careful").reports("1 from the cache");
 
     let changes_to = |value: &str| {
         assert!(!is_repeated(&project, &arguments), "{value}");
@@ -70,9 +63,9 @@ fn a_repeated_build_starts_no_tool_and_misses_no_change(route: Route) {
     for (file, bytes) in stored {
         project.write(project.cache().join(file), vec![b' '; bytes.len()]);
     }
-    project.kdump("show k/b.cu --stage preprocessed").exits(1).says("damaged");
+    project.kdump("show k/b.cu --stage preprocessed").exits(1).reports("damaged");
     changes_to("7006");
-    project.kdump("show k/b.cu --stage preprocessed").says("7006");
+    project.kdump("show k/b.cu --stage preprocessed").prints("7006");
 }
 
 #[test]
@@ -81,7 +74,7 @@ fn another_tool_is_noticed_and_a_wrapper_is_always_asked() {
     project.write("k/a.cu", format!("#ifndef V\n#define V 7001\n#endif\n{}", kernel("a", "V"))).compile("k");
     assert!(is_repeated(&project, "k"));
     tools::write_script(&project.outside("bin/gcc"), "exec /usr/bin/gcc -DV=$(cat \"$HOME/value\") \"$@\"");
-    settle();
+    project.let_files_settle();
     for value in ["7002", "7003"] {
         project.write("../home/value", value);
         assert!(
@@ -98,11 +91,12 @@ fn units_share_the_headers_in_their_preprocessed_text() {
         project.write(format!("k/{name}.cu"), kernel(name, "1")).compile("k");
         files_in(&project.cache().join("v1/blobs")).values().map(Vec::len).sum::<usize>()
     };
-    let (first, second) = (size("a"), size("longer_name"));
+    let first = size("a");
+    let second = size("longer_name");
     assert!(first > 1 << 20 && second - first < first / 5, "{first} {second}");
     project.kdump("clean a").succeeds();
     project.kdump("verify").succeeds();
-    project.kdump("show longer_name --stage preprocessed").says("cudaMalloc");
+    project.kdump("show longer_name --stage preprocessed").prints("cudaMalloc");
     project.kdump("clean").succeeds();
     assert!(
         files_in(&project.cache().join("v1/blobs")).is_empty()

@@ -1,6 +1,6 @@
 //! Every stage can be seen, and says where its lines came from.
 
-use kdump_tests::{Project, Route, kernel, on_both_routes, tools};
+use kdump_tests::{Project, Route, kernel, on_both_routes, toolkits, tools};
 
 on_both_routes!(
     later_stages_are_made_once_on_request,
@@ -24,33 +24,33 @@ fn later_stages_are_made_once_on_request(route: Route) {
     let project = project(route);
     project.kdump("compile k -I inc --out o").succeeds();
     assert!(project.take_runs().iter().all(|run| !run.starts_with("ptxas")));
-    project.kdump("compile k -I inc --out o").succeeds().says("1 from the cache");
+    project.kdump("compile k -I inc --out o").succeeds().reports("1 from the cache");
 
     assert_eq!(project.kdump("show a").stdout, project.read("o/a.sm_80.ptx"));
-    project.kdump("show a --stage source").says("helper(out[0])");
-    project.kdump("show a --stage preprocessed").says("x * 7001");
-    project.kdump("show a --stage sass").says("File \"k/a.cu\", line 3").says("EXIT");
-    project.kdump("show a --stage cubin").says("ELF");
+    project.kdump("show a --stage source").prints("helper(out[0])");
+    project.kdump("show a --stage preprocessed").prints("x * 7001");
+    project.kdump("show a --stage sass").prints("File \"k/a.cu\", line 3").prints("EXIT");
+    project.kdump("show a --stage cubin").prints("ELF");
     project.kdump("compile k -I inc --out o").succeeds();
-    project.kdump("show second --stage sass").says("0x1b5a").omits("first");
+    project.kdump("show second --stage sass").prints("0x1b5a").omits("first");
     assert_eq!(project.take_runs().iter().filter(|run| run.starts_with("ptxas")).count(), 1);
 
-    project.kdump("show first").says("7001").omits("7002");
+    project.kdump("show first").prints("7001").omits("7002");
     project.write("inc/h.cuh", "edited since");
-    project.kdump("show a --file h.cuh").says("x * 7001");
+    project.kdump("show a --file h.cuh").prints("x * 7001");
     if route == Route::Nvcc {
-        project.kdump("show a --stage opt-ir").exits(1).says("KDUMP_COMPILER=clang");
-        project.kdump("compile k --out o --emit ir").exits(1).says("--compiler clang");
+        project.kdump("show a --stage opt-ir").exits(1).reports("KDUMP_COMPILER=clang");
+        project.kdump("compile k --out o --emit ir").exits(1).reports("--compiler clang");
     } else {
-        project.kdump("show first --stage ir").says("call noundef i32 @_Z6helperi").omits("7002");
-        project.kdump("show first --stage opt-ir").says("7001").omits("helper");
+        project.kdump("show first --stage ir").prints("call noundef i32 @_Z6helperi").omits("7002");
+        project.kdump("show first --stage opt-ir").prints("7001").omits("helper");
         project
             .kdump("show a --stage opt-ir")
-            .says("DebugDirectivesOnly")
+            .prints("DebugDirectivesOnly")
             .omits("DILocalVariable")
             .omits("DIBasicType");
     }
-    project.kdump("show a --stage object").exits(1).says("compile_lib()");
+    project.kdump("show a --stage object").exits(1).reports("compile_lib()");
     project.kdump("verify").succeeds();
 }
 
@@ -59,7 +59,8 @@ fn the_log_runs_again_by_hand(route: Route) {
     project.kdump("compile k -I inc --out o -D 'UNUSED=\"a, $b\"'").succeeds();
     project.kdump("show a --stage sass").succeeds();
     project.shell("mkdir by-hand; cargo kdump show a --stage log | WORK=$PWD/by-hand sh -e").succeeds();
-    let (by_hand, delivered) = (project.root.join("by-hand/sm_80.ptx"), project.root.join("o/a.sm_80.ptx"));
+    let by_hand = project.root.join("by-hand/sm_80.ptx");
+    let delivered = project.root.join("o/a.sm_80.ptx");
     assert!(project.read("by-hand/sm_80.sass").contains("EXIT"));
     assert_eq!(tools::sass_of(&by_hand.with_extension("cubin")), tools::assemble(&delivered, &[]));
 }
@@ -82,7 +83,7 @@ fn line_tables_can_be_stripped_or_made_absolute(route: Route) {
     let files: Vec<_> = project
         .read("absolute/a.sm_80.ptx")
         .lines()
-        .filter_map(kdump_build::internal::ptx::file)
+        .filter_map(kdump_build::internal::code::ptx::file)
         .map(|(_, name)| name)
         .collect();
     assert!(
@@ -104,17 +105,17 @@ fn a_debug_mark_is_an_error_unless_asked_for(route: Route) {
         _ => project.set("CCC_OVERRIDE_OPTIONS", "#+-g +--cuda-noopt-device-debug"),
     };
     for _ in 0..2 {
-        project.kdump("compile k -I inc --out o").exits(1).says("its PTX is marked `debug`");
+        project.kdump("compile k -I inc --out o").exits(1).reports("its PTX is marked `debug`");
         assert!(!project.root.join("o").exists());
     }
 }
 
 fn a_stage_needs_the_tool_that_the_build_had(route: Route) {
     let mut project = project(route);
-    let ptxas = project.own_tools().join("cuda/bin/ptxas");
+    let ptxas = project.own_wrapped_tools().join("cuda/bin/ptxas");
     project.compile("k -I inc");
     tools::write_script(&ptxas, &format!("# Another version.\n{}", project.read(&ptxas)));
-    project.kdump("show a --stage sass").exits(1).says("the ptxas that `a` was built with is gone or has changed");
-    project.kdump("extract --out files").succeeds().says("warning: the ptxas");
-    project.with("CUDA_HOME", tools::watched().join("cuda")).kdump("show a --stage cubin").succeeds();
+    project.kdump("show a --stage sass").exits(1).reports("the ptxas that `a` was built with is gone or has changed");
+    project.kdump("extract --out files").succeeds().reports("warning: the ptxas");
+    project.with("CUDA_HOME", toolkits::wrapped().join("cuda")).kdump("show a --stage cubin").succeeds();
 }

@@ -18,10 +18,10 @@ fn a_build_whose_record_is_lost_is_still_known() {
     let package = built();
     fs::remove_dir_all(package.cache().join("v1/builds")).unwrap();
     assert_eq!(package.listed("", "name"), ["a"]);
-    package.kdump("status").succeeds().says("1 unit");
+    package.kdump("status").succeeds().reports("1 unit");
     package.kdump("clean --all").succeeds();
-    package.kdump("status").exits(1).says("a (demo): purged");
-    package.kdump("status -p misspelt").exits(1).says("no unit fits");
+    package.kdump("status").exits(1).prints("a (demo): purged");
+    package.kdump("status -p misspelt").exits(1).reports("no unit fits");
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn other_build_folders_count_where_cargo_would_miss_their_staleness() {
     package.cargo("build --target-dir ../second").succeeds();
     package.write_backdated("k/a.cu", &kernel("a", "7003"));
     package.kdump("build").succeeds();
-    package.kdump("status").exits(1).says("second/debug\n  file k/a.cu changed");
+    package.kdump("status").exits(1).prints("second/debug\n  file k/a.cu changed");
     package.kdump("build --target-dir ../second").succeeds();
     package.kdump("status").succeeds();
 }
@@ -59,7 +59,7 @@ fn cargo_s_newer_layout_with_a_target_and_a_build_folder() {
     assert_eq!(package.listed("", "name"), ["a", "b"]);
 
     package.write_backdated("k/a.cu", &kernel("a", "7002"));
-    package.kdump("status").exits(1).says("a (demo): stale");
+    package.kdump("status").exits(1).prints("a (demo): stale");
     package.kdump("build").succeeds();
     assert!(package.run().contains("7002"));
 
@@ -73,7 +73,7 @@ fn cargo_s_newer_layout_with_a_target_and_a_build_folder() {
 fn builds_that_failed_were_skipped_or_are_no_longer_made() {
     let package = built();
     package.with("KDUMP_ARCH", "banana").kdump("build").exits(1);
-    package.kdump("status").exits(1).says("a later build failed");
+    package.kdump("status").exits(1).prints("a later build failed");
     package.kdump("build").succeeds();
     package.kdump("status").succeeds();
 
@@ -85,7 +85,7 @@ fn builds_that_failed_were_skipped_or_are_no_longer_made() {
     package.set_script(".", "Ok(())");
     package.write("src/main.rs", "fn main() {}").remove("k/a.cu");
     package.kdump("build").succeeds();
-    package.kdump("status").succeeds().says("no kernels of this workspace");
+    package.kdump("status").succeeds().reports("no kernels of this workspace");
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn a_compile_by_hand_counts_until_it_is_replaced() {
         .write("b.cu", kernel("b", "1"))
         .kdump("compile a.cu b.cu --out o")
         .succeeds();
-    project.write("a.cu", kernel("a", "2")).kdump("status").exits(1).says("a (project): stale");
+    project.write("a.cu", kernel("a", "2")).kdump("status").exits(1).prints("a (project): stale");
     project.kdump("compile a.cu --out o").succeeds();
-    project.kdump("status").succeeds().says("2 units");
+    project.kdump("status").succeeds().reports("2 units");
 }

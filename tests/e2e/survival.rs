@@ -6,7 +6,7 @@ use std::process::Child;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use kdump_tests::{Crate, Project, Ran, Route, files_in, kernel, on_both_routes, tools, wait_until};
+use kdump_tests::{Crate, Project, Ran, Route, files_in, kernel, on_both_routes, wait_until};
 
 on_both_routes!(bare: eight_processes_compile_each_unit_once, ctrl_c_leaves_nothing_behind);
 on_both_routes!(a_kill_at_any_moment, any_damaged_file_repairs_itself);
@@ -14,6 +14,12 @@ on_both_routes!(a_kill_at_any_moment, any_damaged_file_repairs_itself);
 fn project(route: Route) -> Project {
     let project = Project::new(route);
     project.write("k/a.cu", kernel("a", "7001")).write("k/b.cu", kernel("b", "7002"));
+    project
+}
+
+fn wrapped_project(route: Route) -> Project {
+    let mut project = project(route);
+    project.wrap_tools();
     project
 }
 
@@ -57,7 +63,7 @@ fn eight_processes_compile_each_unit_once(route: Route) {
 }
 
 fn a_kill_at_any_moment(route: Route) {
-    let project = project(route);
+    let project = wrapped_project(route);
     let cold = project.compile_cold("k");
     let mut holder = start_and_hang(&project, project.kdump_command("compile k --out o"));
     project.hook("");
@@ -82,7 +88,7 @@ fn a_kill_at_any_moment(route: Route) {
 fn ctrl_c_leaves_nothing_behind(route: Route) {
     // A terminal signals the whole group; `kill` signals one process.
     for (sign, number) in [(-1, libc::SIGINT), (1, libc::SIGINT), (1, libc::SIGTERM)] {
-        let project = project(route);
+        let project = wrapped_project(route);
         let mut child = start_and_hang(&project, project.kdump_command("compile k --out o -j 1"));
         signal(sign * child.id() as i32, number);
         assert_eq!(child.wait().unwrap().signal(), Some(number));
@@ -97,7 +103,8 @@ fn ctrl_c_leaves_nothing_behind(route: Route) {
 
 #[test]
 fn ctrl_c_reaches_through_cargo() {
-    let package = Crate::new(Route::Bare, r#"build.dir("k").compile("kernels")"#, "A");
+    let mut package = Crate::new(Route::Bare, r#"build.dir("k").compile("kernels")"#, "A");
+    package.wrap_tools();
     package.write("k/a.cu", kernel("a", "7001"));
     let mut child = start_and_hang(&package, package.kdump_command("build"));
     signal(-(child.id() as i32), libc::SIGINT);
@@ -108,7 +115,7 @@ fn ctrl_c_reaches_through_cargo() {
 }
 
 fn any_damaged_file_repairs_itself(route: Route) {
-    let project = project(route).with_plain_tools();
+    let project = project(route);
     let cold = project.compile("k/a.cu");
     let files: Vec<_> = files_in(&project.cache()).into_iter().filter(|(file, _)| !file.contains("/builds/")).collect();
     for (number, (file, content)) in files.iter().enumerate() {
@@ -157,7 +164,7 @@ fn purging_in_a_loop_harms_neither_builds_nor_extracts() {
                             .all(|(file, bytes)| cold.get(file).is_none_or(|cold| cold == bytes))
                     );
                 } else {
-                    extract.exits(1).says("cargo kdump build");
+                    extract.exits(1).reports("cargo kdump build");
                 }
             }
         });
@@ -169,7 +176,7 @@ fn purging_in_a_loop_harms_neither_builds_nor_extracts() {
 
 #[test]
 fn a_purge_takes_nothing_from_under_a_build_or_an_extract() {
-    let project = project(Route::Clang);
+    let project = wrapped_project(Route::Clang);
     let pause = |tool: &str| {
         let _ = fs::remove_file(project.outside("home/paused"));
         project.hook(&format!(
@@ -180,7 +187,7 @@ fn a_purge_takes_nothing_from_under_a_build_or_an_extract() {
         pause(tool);
         let child = project.kdump_command(line).spawn().unwrap();
         wait_until("it is paused", || project.outside("home/paused").exists());
-        project.kdump("clean --all").succeeds().says("Removed 0 units");
+        project.kdump("clean --all").succeeds().reports("Removed 0 units");
         project.hook("");
         Ran::from(child.wait_with_output().unwrap()).succeeds().omits("warning");
         project.kdump("verify").succeeds();
@@ -194,29 +201,28 @@ fn a_troubled_cache_costs_one_warning() {
     let cold = project.compile_cold("k");
     let builds = |project: &Project, warning: &str| {
         let _ = fs::remove_dir_all(project.root.join("o"));
-        project.kdump("compile k --out o").succeeds().says_once("warning").says(warning);
+        project.kdump("compile k --out o").succeeds().reports_once("warning").reports(warning);
         assert!(files_in(&project.root.join("o")) == cold);
     };
 
-    let faulty = project.with("LD_PRELOAD", tools::built().join("libkdump_faults.so"));
     for room in [0, 1, 5, 14, 20] {
-        builds(&faulty.with("FAULT", format!("full:{room}")), "No space left on device");
+        builds(&project.with("FAULT", format!("full:{room}")), "No space left on device");
         project.kdump("verify").succeeds();
         fs::remove_dir_all(project.cache()).unwrap();
     }
-    builds(&faulty.with("FAULT", "no-locks"), "No locks available");
+    builds(&project.with("FAULT", "no-locks"), "No locks available");
     project.take_runs();
-    builds(&faulty.with("FAULT", "no-locks"), "No locks available");
+    builds(&project.with("FAULT", "no-locks"), "No locks available");
 
     project.shell("chmod -R a-w ../cache").succeeds();
     builds(&project, "Permission denied");
     assert_eq!(project.take_compiles(), 0);
-    project.kdump("show a --stage opt-ir").succeeds().says("7001");
+    project.kdump("show a --stage opt-ir").succeeds().prints("7001");
     assert_eq!(project.listed("--all", "name"), ["a", "b"]);
     project.shell("chmod -R u+w ../cache; mkdir -m 555 ../read-only").succeeds();
 
     builds(&project.with("KDUMP_CACHE_DIR", "k/a.cu"), "k/a.cu");
-    project.unset("KDUMP_CACHE_DIR").set("KDUMP_CLANG", tools::llvm_tool("clang"));
+    project.unset("KDUMP_CACHE_DIR");
     builds(&project.with("HOME", project.outside("read-only")), "Permission denied");
     builds(&project.with("HOME", project.outside("missing")), "there is no home folder");
     builds(project.clone().unset("HOME"), "there is no home folder");
@@ -225,7 +231,7 @@ fn a_troubled_cache_costs_one_warning() {
 #[test]
 fn the_default_cache_is_private_and_tagged_and_a_build_writes_nowhere_else() {
     use std::os::unix::fs::PermissionsExt;
-    let mut project = project(Route::Nvcc).with_plain_tools();
+    let mut project = project(Route::Nvcc).unobserved();
     project.unset("KDUMP_CACHE_DIR").kdump("compile k --out ../o").succeeds();
     let cache = project.outside("home/.cache/kdump");
     assert_eq!(cache.metadata().unwrap().permissions().mode() & 0o777, 0o700);

@@ -22,21 +22,28 @@ fn a_tag_is_found_where_it_was_inlined(route: Route) {
     let project = Project::new(route);
     project.write("k/h.cuh", HEADER).write("k/a.cu", SOURCE);
     project.kdump("compile k --out o --emit ptx,object").succeeds().omits("warning");
-    project.kdump("list --kernels").says("the second  second").says("reciprocal  (the function recip at k/h.cuh:1)");
+    project
+        .kdump("list --kernels")
+        .prints("the second  second")
+        .prints("reciprocal  (the function recip at k/h.cuh:1)");
     for (stage, instruction) in [("ptx", "rcp.rn.f32"), ("sass", "MUFU.RCP")] {
-        let shown = project.kdump(&format!("show reciprocal --stage {stage}")).succeeds().says(instruction);
-        let shown = shown.says("is inlined into the kernel first of a").says("is inlined into the kernel second of a");
+        let shown = project.kdump(&format!("show reciprocal --stage {stage}")).succeeds().prints(instruction);
+        let shown =
+            shown.prints("is inlined into the kernel first of a").prints("is inlined into the kernel second of a");
         shown.omits("third").omits("7002").omits("0f45DAD000").omits("st.global").omits("STG");
     }
-    project.kdump("show 'the second'").says("is the kernel second").says("st.global");
-    project.kdump("show dead").exits(1).says("nothing calls it");
+    project.kdump("show 'the second'").prints("is the kernel second").prints("st.global");
+    project.kdump("show dead").exits(1).reports("nothing calls it");
     if route == Route::Clang {
         project
             .kdump("show reciprocal --stage ir")
-            .says("@_Z5recipf(")
-            .says("\"kdump_name\"=\"reciprocal\"")
+            .prints("@_Z5recipf(")
+            .prints("\"kdump_name\"=\"reciprocal\"")
             .omits("@first");
-        project.kdump("show reciprocal --stage opt-ir").says("is inlined into the kernel first").says("llvm.nvvm.rcp");
+        project
+            .kdump("show reciprocal --stage opt-ir")
+            .prints("is inlined into the kernel first")
+            .prints("llvm.nvvm.rcp");
     }
 
     let tagged = project.read("o/a.sm_80.ptx");
@@ -47,8 +54,8 @@ fn a_tag_is_found_where_it_was_inlined(route: Route) {
 
     project.write("k/h.cuh", HEADER.replace("reciprocal", "renamed"));
     project.kdump("compile k --out o --emit ptx,object").succeeds();
-    project.kdump("show renamed").says("rcp.rn.f32");
-    project.kdump("show reciprocal").exits(1).says("no unit or kernel matches");
+    project.kdump("show renamed").prints("rcp.rn.f32");
+    project.kdump("show reciprocal").exits(1).reports("no unit or kernel matches");
     project.write(
         "k/h.cuh",
         format!("KDUMP_TAG(bare) __device__ void f() {{}}\nKDUMP_TAG(\"variable\") __device__ int x;\n{HEADER}"),
@@ -56,23 +63,23 @@ fn a_tag_is_found_where_it_was_inlined(route: Route) {
     project
         .kdump("compile k --out o")
         .succeeds()
-        .says("k/h.cuh:1: warning: KDUMP_TAG takes a name")
-        .says("`variable` is on no function");
+        .reports("k/h.cuh:1: warning: KDUMP_TAG takes a name")
+        .reports("`variable` is on no function");
 }
 
 fn the_builder_tags_by_name(route: Route) {
     let script = "build.dir(\"k\").tag(\"shifted\", \"shift\").tag(\"absent\", \"lost\").compile(\"kernels\")";
     let package = Crate::new(route, script, "A");
     package.write("k/h.cuh", HEADER).write("k/a.cu", SOURCE).write("k/b.cu", SOURCE);
-    package.cargo("build").succeeds().says("the tag `lost` is unused: no source defines a function `absent`");
+    package.cargo("build").succeeds().reports("the tag `lost` is unused: no source defines a function `absent`");
     package
         .kdump("show shift")
-        .says("kernel first of a")
-        .says("kernel first of b")
-        .says("rcp.rn")
-        .says("0f45DAD000")
+        .prints("kernel first of a")
+        .prints("kernel first of b")
+        .prints("rcp.rn")
+        .prints("0f45DAD000")
         .omits("second");
-    package.kdump("show b:shift").says("kernel first of b").omits("of a");
+    package.kdump("show b:shift").prints("kernel first of b").omits("of a");
 }
 
 #[test]
@@ -88,8 +95,8 @@ fn a_qualified_name_tags_no_namesake() {
         .kdump("compile u.rs --out o --tag a::f=first --tag b::f=second")
         .succeeds();
     for unit in ["t", "u"] {
-        project.kdump(&format!("show {unit}:first")).says("7001").omits("7002");
-        project.kdump(&format!("show {unit}:second")).says("7002").omits("7001");
+        project.kdump(&format!("show {unit}:first")).prints("7001").omits("7002");
+        project.kdump(&format!("show {unit}:second")).prints("7002").omits("7001");
     }
 }
 
@@ -102,17 +109,17 @@ fn rust_and_ir_are_tagged_too() {
     );
     project.kdump("compile k/a.rs --out o --tag grow=growth").succeeds();
     for stage in ["ir", "ptx"] {
-        project.kdump(&format!("show growth --stage {stage}")).says("7001").omits("tid.x");
+        project.kdump(&format!("show growth --stage {stage}")).prints("7001").omits("tid.x");
     }
 
     let helper =
         "define internal i32 @helper(i32 %x) \"tessera_name\"=\"theirs\" {\n  %y = mul i32 %x, 7001\n  ret i32 %y\n}\n";
     project.write("k/b.ll", IR.text.replace("mul i32 %old, 7001", "call i32 @helper(i32 %old)") + helper);
     project.kdump("compile k/b.ll --out o --tag helper=ours").succeeds();
-    project.kdump("show b --stage ir").says("\"tessera_name\"=\"theirs\"").says("\"kdump_name\"=\"ours\"");
+    project.kdump("show b --stage ir").prints("\"tessera_name\"=\"theirs\"").prints("\"kdump_name\"=\"ours\"");
     for tag in ["ours", "theirs"] {
-        project.kdump(&format!("show {tag} --stage ir")).says("define internal i32 @helper");
-        project.kdump(&format!("show {tag}")).says("inlined into the kernel scale of b: 1 instruction");
+        project.kdump(&format!("show {tag} --stage ir")).prints("define internal i32 @helper");
+        project.kdump(&format!("show {tag}")).prints("inlined into the kernel scale of b: 1 instruction");
     }
-    project.kdump("compile k/b.ll --out o --tag helper").exits(1).says("needs a function and a name");
+    project.kdump("compile k/b.ll --out o --tag helper").exits(1).reports("needs a function and a name");
 }

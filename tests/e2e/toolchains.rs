@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use kdump_tests::{Project, Route, kernel, tools};
+use kdump_tests::{Project, Route, kernel, toolkits, tools};
 
 fn link(target: &Path, path: &Path) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -22,26 +22,30 @@ fn found(project: &Project, name: &str) -> [String; 2] {
 #[test]
 fn toolkits_are_found_where_people_have_them_and_settings_win() {
     let mut project = Project::new(Route::Nvcc);
-    let (real, watched) = (tools::cuda(), tools::watched().join("cuda"));
+    let real = tools::cuda();
+    let other = toolkits::wrapped().join("cuda");
     project = project.with("PATH", project.outside("bin"));
     project.unset("CUDA_HOME");
     let expect = |project: &Project, root: &Path, reason: &str| {
         assert_eq!(found(project, "CUDA toolkit"), [root.to_str().unwrap(), reason])
     };
 
+    // Debian's Python has a name of its own for the folder.
+    link(&other, &project.outside("home/.local/lib/python3.11/dist-packages/nvidia/cu13"));
+    expect(&project, &other, "NVIDIA's Python wheels");
     link(&real, &project.outside("venv/lib/python3.11/site-packages/nvidia/cu13"));
     expect(project.set("VIRTUAL_ENV", project.outside("venv")), &real, "NVIDIA's Python wheels");
-    expect(project.set("CONDA_PREFIX", &watched), &watched, "the active conda environment");
+    expect(project.set("CONDA_PREFIX", &other), &other, "the active conda environment");
     // Debian's nvcc is a script.
     tools::write_script(
         &project.outside("bin/nvcc"),
         &format!("PATH=/usr/bin exec '{}/bin/nvcc' \"$@\"", real.display()),
     );
     expect(&project, &real, "nvcc is on PATH");
-    expect(project.set("CUDA_PATH", &watched), &watched, "named by CUDA_PATH");
+    expect(project.set("CUDA_PATH", &other), &other, "named by CUDA_PATH");
     expect(project.set("CUDA_HOME", &real), &real, "named by CUDA_HOME");
-    link(&watched.join("bin/nvcc"), &project.outside("linked/nvcc"));
-    expect(project.set("NVCC", project.outside("linked/nvcc")), &watched, "named by NVCC");
+    link(&other.join("bin/nvcc"), &project.outside("linked/nvcc"));
+    expect(project.set("NVCC", project.outside("linked/nvcc")), &other, "named by NVCC");
 }
 
 #[test]
@@ -57,7 +61,7 @@ fn clang_is_paired_with_the_opt_of_its_own_llvm() {
         .write("a.cu", kernel("a", "1"))
         .kdump("compile a.cu --out o")
         .exits(1)
-        .says("is clang 14.0.6, and kdump needs clang");
+        .reports("is clang 14.0.6, and kdump needs clang");
 
     tools::write_script(&bin.join("clang-22"), &format!("exec '{}' \"$@\"", clang.display()));
     assert_eq!(found(&project, "clang"), [bin.join("clang-22").to_str().unwrap(), "the newest on PATH"]);
@@ -67,31 +71,31 @@ fn clang_is_paired_with_the_opt_of_its_own_llvm() {
 
 #[test]
 fn doctor_tries_each_route_and_gives_cures() {
-    let mut project = Project::new(Route::Nvcc).with_plain_tools();
+    let mut project = Project::new(Route::Nvcc);
     project
         .unset("KDUMP_COMPILER")
         .kdump("doctor")
         .succeeds()
-        .says("Builds use: nvcc")
-        .says("CUDA, clang to object: works")
-        .says("C, cc to asm: works")
-        .says("OpenCL C, clang to ptx: works")
-        .says("MLIR, mlir to ptx: works")
-        .says("Rust, rustc to asm: works");
+        .prints("Builds use: nvcc")
+        .prints("CUDA, clang to object: works")
+        .prints("C, cc to asm: works")
+        .prints("OpenCL C, clang to ptx: works")
+        .prints("MLIR, mlir to ptx: works")
+        .prints("Rust, rustc to asm: works");
     project
         .set("CUDA_HOME", "none")
         .kdump("doctor")
         .succeeds()
-        .says("Builds use: clang")
-        .says("clang to ptx: works")
-        .says("nvcc to ptx: fails")
-        .says("pip install");
+        .prints("Builds use: clang")
+        .prints("clang to ptx: works")
+        .prints("nvcc to ptx: fails")
+        .prints("pip install");
     project
         .set("KDUMP_CLANG", "/no/clang")
         .kdump("doctor")
         .exits(1)
-        .says("Builds use: no compiler")
-        .says("KDUMP_CLANG is `/no/clang`");
+        .prints("Builds use: no compiler")
+        .prints("KDUMP_CLANG is `/no/clang`");
     assert!(!project.cache().exists());
 }
 
@@ -103,10 +107,14 @@ fn unsupported_pairs_name_both_versions_and_the_way_out() {
     project
         .kdump("compile a.cu --out o --arch 35")
         .exits(1)
-        .says(&format!("{cuda} does not support the architecture sm_35"))
-        .says("sm_80")
-        .says("an older toolkit");
-    project.kdump("compile a.cu --out o --arch 35 --compiler clang --emit cubin").exits(1).says("sm_35").says("CUDA");
+        .reports(&format!("{cuda} does not support the architecture sm_35"))
+        .reports("sm_80")
+        .reports("an older toolkit");
+    project
+        .kdump("compile a.cu --out o --arch 35 --compiler clang --emit cubin")
+        .exits(1)
+        .reports("sm_35")
+        .reports("CUDA");
 
     let future = project.outside("bin/g++-99");
     tools::write_script(
@@ -117,8 +125,8 @@ fn unsupported_pairs_name_both_versions_and_the_way_out() {
         .with("NVCC_CCBIN", future)
         .kdump("compile a.cu --out o")
         .exits(1)
-        .says(&format!("{cuda} does not support gcc 99.1.0"))
-        .says("Set NVCC_CCBIN");
+        .reports(&format!("{cuda} does not support gcc 99.1.0"))
+        .reports("Set NVCC_CCBIN");
 
     // A toolkit that lacks a header which clang's own headers include is what a newer toolkit is to an older clang.
     let include = project.own_tools().join("cuda/include");
@@ -127,19 +135,19 @@ fn unsupported_pairs_name_both_versions_and_the_way_out() {
         link(&entry.path(), &include.join(entry.file_name()));
     }
     fs::remove_file(include.join("curand_mtgp32_kernel.h")).unwrap();
-    project.kdump("compile a.cu --out o --compiler clang").exits(1).says("pip install nvidia-curand");
+    project.kdump("compile a.cu --out o --compiler clang").exits(1).reports("pip install nvidia-curand");
     fs::remove_file(include.join("driver_types.h")).unwrap();
     project
         .kdump("compile a.cu --out o --compiler clang")
         .exits(1)
-        .says("clang 22")
-        .says(&format!("too old for {cuda}"))
-        .says("KDUMP_CLANG");
+        .reports("clang 22")
+        .reports(&format!("too old for {cuda}"))
+        .reports("KDUMP_CLANG");
 }
 
 #[test]
 fn an_nvcc_whose_sub_commands_are_strange_runs_whole_and_uncached() {
-    let mut project = Project::new(Route::Nvcc).with_plain_tools();
+    let mut project = Project::new(Route::Nvcc);
     project.write("a.cu", kernel("a", "7001"));
     let expected = project.compile("a.cu");
     let wrapper = project.outside("bin/nvcc");
@@ -154,7 +162,7 @@ fn an_nvcc_whose_sub_commands_are_strange_runs_whole_and_uncached() {
         .set("NVCC", wrapper)
         .kdump("compile a.cu --out o --emit ptx,object")
         .succeeds()
-        .says("does not recognize the sub-commands");
+        .reports("does not recognize the sub-commands");
     assert_eq!(project.read("o/a.sm_80.ptx").as_bytes(), expected["a.sm_80.ptx"]);
     assert!(tools::sass_of(&project.root.join("o/a.sm_80.o")).iter().any(|line| line.contains("0x1b59")));
 }

@@ -32,7 +32,7 @@ fn stages_go_to_a_folder_on_misses_and_hits() {
         assert!(traced[0].contains_key(&format!("b.sm_80.{ending}")), "{ending}");
     }
     project.kdump("status").succeeds();
-    project.with("KDUMP_TRACE", "k/deep/miss").kdump("compile k --out o").says("2 units");
+    project.with("KDUMP_TRACE", "k/deep/miss").kdump("compile k --out o").reports("2 units");
 }
 
 #[test]
@@ -47,15 +47,15 @@ fn any_stage_goes_to_either_stream_in_one_block() {
             ran.stdout
         );
     }
-    project.with("KDUMP_TRACE", "stdout").kdump("compile k --out o --json").says("7001").json();
+    project.with("KDUMP_TRACE", "stdout").kdump("compile k --out o --json").reports("7001").json();
 
     let mut project = MLIR.project();
     project.set("KDUMP_TRACE", "stderr").set("KDUMP_TRACE_STAGES", "Lowered, cubin");
     let ran = project
         .kdump("compile k --out o")
         .succeeds()
-        .says("llvm.func @scale")
-        .says("bytes that are not text")
+        .reports("llvm.func @scale")
+        .reports("bytes that are not text")
         .omits("gpu.thread_id");
     assert_eq!(ran.stdout, "");
     project
@@ -63,7 +63,7 @@ fn any_stage_goes_to_either_stream_in_one_block() {
         .with("KDUMP_TRACE_STAGES", "source")
         .kdump("compile k --out o")
         .exits(1)
-        .says("===\nnonsense\n===");
+        .reports("===\nnonsense\n===");
 }
 
 #[test]
@@ -74,16 +74,16 @@ fn bad_values_are_errors_and_an_unwritable_folder_a_warning() {
             .with("KDUMP_TRACE", value)
             .kdump("compile k --out o")
             .exits(1)
-            .says("stdout (or 1), stderr, directory:PATH");
+            .reports("stdout (or 1), stderr, directory:PATH");
     }
     let tracing = project.with("KDUMP_TRACE", "k/a.cu/trace");
     tracing
         .with("KDUMP_TRACE_STAGES", "ptx,obj")
         .kdump("compile k --out o")
         .exits(1)
-        .says("`obj`, but must be one of: source,")
-        .says("all");
-    tracing.kdump("compile k --out o").succeeds().says_once("warning: KDUMP_TRACE: cannot");
+        .reports("`obj`, but must be one of: source,")
+        .reports("all");
+    tracing.kdump("compile k --out o").succeeds().reports_once("warning: KDUMP_TRACE: cannot");
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_build_script_s_trace_is_no_directive() {
     package.write("k/a.cu", format!("/*\ncargo:rustc-env=LEAK=1\n  cargo::error=stop\n*/\n{}", kernel("a", "7001")));
     assert_eq!(package.run(), "false");
     package.set("KDUMP_TRACE", "stdout");
-    package.cargo("build -vv").succeeds().says("// cargo:rustc-env=LEAK=1");
+    package.cargo("build -vv").succeeds().prints("// cargo:rustc-env=LEAK=1");
     assert_eq!(package.run(), "false");
     let ran = package.kdump("build").succeeds();
     assert!(ran.stdout.contains("\ncargo:rustc-env=LEAK=1\n") && ran.stdout.contains("7001"), "{ran:?}");

@@ -26,7 +26,8 @@ impl Browser {
             --user-data-dir=\"$HOME/chromium\" --remote-debugging-pipe 3<&0 4>&1 >/dev/null 2>&1";
         let mut command = project.command("sh");
         let mut process = command.args(["-c", script]).stdin(Stdio::piped()).stderr(Stdio::inherit()).spawn().unwrap();
-        let (commands, answers) = (process.stdin.take().unwrap(), BufReader::new(process.stdout.take().unwrap()));
+        let commands = process.stdin.take().unwrap();
+        let answers = BufReader::new(process.stdout.take().unwrap());
         let mut browser = Self { process, commands, answers, session: Value::Null, events: Vec::new() };
         let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
         browser.session =

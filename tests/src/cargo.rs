@@ -26,7 +26,9 @@ fn template() -> &'static Path {
         fs::create_dir_all(folder.join("src")).unwrap();
         fs::write(folder.join("Cargo.toml"), manifest("template", WORKSPACE)).unwrap();
         fs::copy(tools::repository().join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
-        ["build.rs", "src/main.rs"].iter().for_each(|file| fs::write(folder.join(file), "fn main() {}").unwrap());
+        for file in ["build.rs", "src/main.rs"] {
+            fs::write(folder.join(file), "fn main() {}").unwrap();
+        }
         let project = Project::new(Route::Bare);
         tools::output_of(project.command(env!("CARGO")).arg("build").current_dir(&folder));
         folder
@@ -38,7 +40,9 @@ impl Crate {
     /// The program prints `expression`, which sees the bindings of `compile("kernels")`.
     pub fn new(route: Route, script: &str, expression: &str) -> Self {
         let this = Self(Project::new(route));
-        ["target", "Cargo.lock"].iter().for_each(|name| tools::copy(&template().join(name), &this.root.join(name)));
+        for name in ["target", "Cargo.lock"] {
+            tools::copy(&template().join(name), &this.root.join(name));
+        }
         this.write("Cargo.toml", manifest("demo", WORKSPACE));
         this.set_script(".", script);
         let bindings = if script.contains("compile(\"kernels\")") {

@@ -1,19 +1,24 @@
 //! The harness of the end-to-end tests and the benchmark.
 //!
-//! Every project has its own home, cache and temporary folder. The compilers are the real ones, behind wrappers that
-//! note each run in that home, and let a test pause or break them.
+//! Every project has its own home, cache and temporary folder. The compilers are the real ones, run as users run them.
+//! A preloaded library counts their runs and moves the clock. A test that must pause or break a tool asks for wrappers.
 
+pub mod audit;
 mod browser;
 mod cargo;
+mod gpus;
 mod project;
+mod ran;
 pub mod samples;
 mod servers;
 mod story;
+pub mod toolkits;
 pub mod tools;
 
 pub use browser::Browser;
 pub use cargo::Crate;
-pub use project::{Files, Project, Ran, Route, files_in, kernel, wait_until};
+pub use project::{Files, Project, Route, files_in, kernel, wait_until};
+pub use ran::Ran;
 pub use servers::{Mishap, Protocol, Server};
 pub use story::Story;
 

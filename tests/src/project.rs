@@ -1,17 +1,18 @@
+//! A folder of sources on a machine of its own, and the commands that run there.
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kdump_build::internal::shell;
-use serde_json::Value;
+use kdump_build::internal::text::shell;
 use tempfile::TempDir;
 
-use crate::tools;
+use crate::{Ran, toolkits, tools};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Route {
@@ -51,6 +52,7 @@ pub struct Project {
     pub root: PathBuf,
     pub route: Route,
     variables: BTreeMap<String, OsString>,
+    has_wrappers: bool,
 }
 
 impl Project {
@@ -59,13 +61,17 @@ impl Project {
             .prefix("kdump-test-")
             .tempdir_in(std::env::temp_dir().canonicalize().unwrap())
             .unwrap();
+        let root = machine.path().join("project");
+        let home = machine.path().join("home");
         let mut project =
-            Self { root: machine.path().join("project"), machine: machine.into(), route, variables: BTreeMap::new() };
-        ["project", "home", "tmp"].iter().for_each(|folder| fs::create_dir(project.outside(folder)).unwrap());
+            Self { root, machine: machine.into(), route, variables: BTreeMap::new(), has_wrappers: false };
+        for folder in ["project", "home", "tmp"] {
+            fs::create_dir(project.outside(folder)).unwrap();
+        }
 
-        let home = PathBuf::from(std::env::var_os("HOME").unwrap_or_default());
+        let real_home = PathBuf::from(std::env::var_os("HOME").unwrap_or_default());
         for (name, default) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
-            project.set(name, std::env::var_os(name).unwrap_or(home.join(default).into()));
+            project.set(name, std::env::var_os(name).unwrap_or(real_home.join(default).into()));
         }
         let rust = Path::new(env!("CARGO")).parent().unwrap();
         let path = [&project.outside("bin"), tools::built(), rust, Path::new("/usr/bin"), Path::new("/bin")];
@@ -77,30 +83,59 @@ impl Project {
         project
             .set("KDUMP_COMPILER", if route == Route::Nvcc { "nvcc" } else { "clang" })
             .set("CUDA_COMPUTE_CAP", "80");
-        project.use_tools(tools::watched());
+        project.set("LD_PRELOAD", tools::built().join("libkdump_faults.so")).set("TEST_HOME", home);
+        project.use_tools(&tools::cuda(), &tools::llvm_tool("clang"));
         project
     }
 
-    fn use_tools(&mut self, folder: &Path) {
-        self.set("KDUMP_CLANG", folder.join("llvm/clang"));
-        self.set("CUDA_HOME", if self.route == Route::Bare { "none".into() } else { folder.join("cuda") });
+    fn use_tools(&mut self, toolkit: &Path, clang: &Path) {
+        self.set("KDUMP_CLANG", clang);
+        self.set("CUDA_HOME", if self.route == Route::Bare { Path::new("none") } else { toolkit });
     }
 
-    /// Gives it watched tools that it may change, and returns their folder.
-    pub fn own_tools(&mut self) -> PathBuf {
+    fn use_tools_in(&mut self, folder: &Path) {
+        self.use_tools(&folder.join("cuda"), &folder.join("llvm/clang"));
+    }
+
+    /// Puts wrappers before its tools, for [`Project::hook`]. Its builds then never take the shortcut.
+    pub fn wrap_tools(&mut self) {
+        self.use_tools_in(toolkits::wrapped());
+        self.has_wrappers = true;
+    }
+
+    /// The same with wrappers that it may change. Gives their folder.
+    pub fn own_wrapped_tools(&mut self) -> PathBuf {
         let folder = self.outside("tools");
-        tools::make_watched(&folder);
-        self.use_tools(&folder);
+        toolkits::make_wrapped(&folder);
+        self.use_tools_in(&folder);
+        self.has_wrappers = true;
         folder
     }
 
-    /// Takes the wrappers away.
-    pub fn with_plain_tools(mut self) -> Self {
-        self.set("KDUMP_CLANG", tools::llvm_tool("clang"));
-        if self.route != Route::Bare {
-            self.set("CUDA_HOME", tools::cuda());
-        }
+    /// Gives it the real tools at another path, where it may change them. Gives their folder.
+    pub fn own_tools(&mut self) -> PathBuf {
+        let folder = self.outside("tools");
+        toolkits::make_plain(&folder);
+        self.use_tools_in(&folder);
+        folder
+    }
+
+    /// Takes the preloaded library away, so that nothing is counted or slowed.
+    pub fn unobserved(mut self) -> Self {
+        self.unset("LD_PRELOAD");
         self
+    }
+
+    /// Sets the clock of its machine this many seconds ahead of the one that dates files.
+    pub fn set_clock_ahead(&self, seconds: u32) {
+        fs::write(self.outside("home/clock"), seconds.to_string()).unwrap();
+    }
+
+    /// From now on, each command finds the files old enough to be known by their times, as after a pause.
+    pub fn let_files_settle(&self) {
+        if !self.outside("home/clock").exists() {
+            self.set_clock_ahead(3);
+        }
     }
 
     /// Another checkout of its files, on the same machine.
@@ -176,19 +211,29 @@ impl Project {
 
     /// Shell code for the wrappers to run before the real tool. It sees `$tool`, `$real`, `$probing` and the arguments.
     pub fn hook(&self, code: &str) {
+        assert!(self.has_wrappers, "no wrapper would run the hook");
         fs::write(self.outside("home/hook"), code).unwrap();
     }
 
-    /// The wrapped tool that makes PTX.
+    /// The tool that makes PTX.
     pub fn code_generator(&self) -> &'static str {
         if self.route == Route::Nvcc { "cicc" } else { "llc" }
     }
 
-    /// The wrapped tools' runs since the last call, each with its arguments.
-    pub fn take_runs(&self) -> Vec<String> {
+    fn take_log(&self) -> String {
         let log = fs::read(self.outside("home/runs")).unwrap_or_default();
         let _ = fs::remove_file(self.outside("home/runs"));
-        String::from_utf8_lossy(&log).lines().map(str::to_owned).collect()
+        String::from_utf8_lossy(&log).into_owned()
+    }
+
+    /// The runs of cicc, ptxas, clang, opt and llc since the last call, each with its arguments. Probes are left out.
+    pub fn take_runs(&self) -> Vec<String> {
+        self.take_log().lines().filter_map(compiler_run).collect()
+    }
+
+    /// All the programs that were started since the last call, each with its arguments.
+    pub fn take_processes(&self) -> Vec<String> {
+        self.take_log().lines().map(|line| line.replace('\0', " ")).collect()
     }
 
     /// How often PTX was generated since the last call.
@@ -252,66 +297,11 @@ impl Project {
     }
 }
 
-/// A finished command.
-#[derive(Debug)]
-pub struct Ran {
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl From<Output> for Ran {
-    fn from(output: Output) -> Self {
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        let ran = Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) };
-        assert!(!ran.stderr.contains("panicked"), "{}", ran.stderr);
-        ran
-    }
-}
-
-impl Ran {
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "\n{}{}", self.stdout, self.stderr);
-        self
-    }
-
-    #[track_caller]
-    pub fn succeeds(self) -> Self {
-        self.exits(0)
-    }
-
-    /// Either stream holds the text.
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        assert!(
-            self.stdout.contains(text) || self.stderr.contains(text),
-            "no `{text}` in:\n{}{}",
-            self.stdout,
-            self.stderr
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn omits(self, text: &str) -> Self {
-        assert!(
-            !self.stdout.contains(text) && !self.stderr.contains(text),
-            "`{text}` is in:\n{}{}",
-            self.stdout,
-            self.stderr
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn says_once(self, text: &str) -> Self {
-        assert_eq!(self.stderr.matches(text).count(), 1, "`{text}` in:\n{}", self.stderr);
-        self
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause} in:\n{}", self.stdout))
-    }
+/// The line of [`Project::take_runs`] for a line of the preloaded library's, if that is the run of a compiler.
+fn compiler_run(logged: &str) -> Option<String> {
+    let mut words: Vec<_> = logged.split('\0').collect();
+    words[0] = words[0].rsplit('/').next()?.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
+    let is_compiler = ["cicc", "clang", "llc", "opt", "ptxas"].contains(&words[0]);
+    let is_probe = words.iter().any(|word| ["--version", "-###", "--help-hidden"].contains(word));
+    if is_compiler && !is_probe { Some(words.join(" ")) } else { None }
 }

@@ -77,7 +77,8 @@ impl Sample {
     pub fn project(self) -> Project {
         let mut project = Project::new(Route::Clang);
         let rustc = project.outside("bin/rustc-for-gpus");
-        let (real, sysroot) = (tools::rustc(), tools::rust_for_gpus());
+        let real = tools::rustc();
+        let sysroot = tools::rust_for_gpus();
         let script =
             format!("case \"$*\" in *nvptx64*) set -- --sysroot {sysroot:?} \"$@\" ;; esac\nexec {real:?} \"$@\"");
         tools::write_script(&rustc, &script);

@@ -123,7 +123,8 @@ impl Server {
 
     fn serve_at(&self, port: u16, project: &Project) -> Project {
         let scheme = if self.protocol == Protocol::Https { "https" } else { "http" };
-        let (mut project, address) = (project.clone(), format!("{scheme}://127.0.0.1:{port}"));
+        let mut project = project.clone();
+        let address = format!("{scheme}://127.0.0.1:{port}");
         if self.protocol == Protocol::S3 {
             project.set("KDUMP_REMOTE", "s3://team/cache").set("AWS_ENDPOINT_URL", address);
             project.set("AWS_ACCESS_KEY_ID", &self.key[0]).set("AWS_SECRET_ACCESS_KEY", &self.key[1]);
@@ -139,8 +140,9 @@ impl Server {
     /// The same through a relay that has `mishap` once one connection has carried this many bytes one way.
     pub fn serve_until(&self, bytes: u64, mishap: Mishap, project: &Project) -> Project {
         let relay = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (served, port, process) =
-            (self.serve_at(relay.local_addr().unwrap().port(), project), self.port, self.process.clone());
+        let served = self.serve_at(relay.local_addr().unwrap().port(), project);
+        let port = self.port;
+        let process = self.process.clone();
         let pass = move |from: TcpStream, mut to: TcpStream| {
             if io::copy(&mut (&from).take(bytes), &mut to).is_ok_and(|passed| passed == bytes) {
                 match mishap {

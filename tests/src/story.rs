@@ -10,9 +10,18 @@ pub struct Story {
 }
 
 impl Story {
+    /// Time passes before each build, so it trusts the times of files and takes the shortcut where it can.
     pub fn begin(project: Project, arguments: &str) -> Self {
+        project.let_files_settle();
+        Self::begin_in_real_time(project, arguments)
+    }
+
+    /// For a story in which files change while they are compiled.
+    pub fn begin_in_real_time(project: Project, arguments: &str) -> Self {
         let delivered = project.compile(arguments);
-        assert!(project.take_compiles() > 0, "the first build compiled nothing");
+        let outcomes = project.listed("", "outcome");
+        assert!(outcomes.contains(&"compiled".to_owned()), "the first build compiled nothing: {outcomes:?}");
+        project.take_runs();
         Self { project, arguments: arguments.to_owned(), delivered }
     }
 
@@ -36,6 +45,14 @@ impl Story {
     #[track_caller]
     pub fn hits(&mut self) {
         assert_eq!(self.rebuild(), (0, false));
+    }
+
+    /// The output stays, and no process starts at all.
+    #[track_caller]
+    pub fn repeats(&self) {
+        self.take_processes();
+        assert!(self.project.compile(&self.arguments) == self.delivered);
+        assert_eq!(self.take_processes(), [""; 0]);
     }
 
     pub fn text(&self) -> String {

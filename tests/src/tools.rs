@@ -1,9 +1,8 @@
-//! The real tools, and copies of them that tests can watch. A tool that is missing fails the test by name.
+//! The real tools, and what they say about code. A tool that is missing fails the test by name.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
@@ -32,10 +31,30 @@ pub fn cuda_tool(name: &str) -> PathBuf {
     require(cuda().join("bin").join(name), name)
 }
 
+/// The LLVM that `scripts/test.sh` installs, or the one whose major version `KDUMP_TEST_LLVM` gives.
+pub fn llvm_major() -> u32 {
+    std::env::var("KDUMP_TEST_LLVM").map_or(22, |major| major.parse().unwrap())
+}
+
 pub fn llvm_tool(name: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let found = std::env::split_paths(&path).map(|folder| folder.join(format!("{name}-22"))).find(|tool| tool.exists());
-    require(found.unwrap_or(format!("{name}-22").into()), &format!("{name} of LLVM 22"))
+    let file = format!("{name}-{}", llvm_major());
+    let found = std::env::split_paths(&path).map(|folder| folder.join(&file)).find(|tool| tool.exists());
+    require(found.unwrap_or(PathBuf::from(&file)), &file)
+}
+
+/// The g++ that goes with the toolkit. One that is too old for the system's has a link to its own.
+pub fn host_compiler() -> PathBuf {
+    Some(cuda().join("bin/g++")).filter(|own| own.exists()).unwrap_or("/usr/bin/g++".into())
+}
+
+/// Compiles a C program or library for a test.
+pub fn compile_c(source: &str, output: &Path, flags: &[&str]) {
+    fs::create_dir_all(output.parent().unwrap()).unwrap();
+    let mut gcc = Command::new("gcc");
+    let mut gcc = gcc.args(["-x", "c", "-", "-o"]).arg(output).args(flags).stdin(Stdio::piped()).spawn().unwrap();
+    gcc.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
+    assert!(gcc.wait().unwrap().success());
 }
 
 /// A sysroot that has `core` for NVIDIA's GPUs.
@@ -48,6 +67,15 @@ pub fn rustc() -> PathBuf {
     Path::new(env!("CARGO")).with_file_name("rustc")
 }
 
+/// Three of candle's files that the compiler takes. An older clang lacks what `reduce.cu` needs.
+pub fn candle_samples(route: crate::Route) -> [&'static str; 3] {
+    if route != crate::Route::Nvcc && llvm_major() < 20 {
+        ["affine", "fill", "sort"]
+    } else {
+        ["fill", "reduce", "sort"]
+    }
+}
+
 pub fn candle() -> PathBuf {
     require(repository().join(".tools/candle-kernels-0.11.1"), "the crate candle-kernels")
 }
@@ -56,21 +84,29 @@ pub fn candle() -> PathBuf {
 pub fn built() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
-        let program = std::env::current_exe().unwrap();
-        let folder = program.ancestors().find(|folder| folder.join("deps").is_dir()).unwrap();
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--quiet", "--workspace", "--target-dir"]).arg(folder.parent().unwrap());
         // With all targets, the dependencies have the features that `cargo test` gave them, and are not compiled again.
-        cargo.arg(if cfg!(debug_assertions) { "--all-targets" } else { "--release" }).current_dir(repository());
-        // ring watches the variables that describe this package, and would be compiled again.
-        for (name, _) in
-            std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-        {
+        build_beside_tests(repository(), if cfg!(debug_assertions) { &["--all-targets"] } else { &[] })
+    })
+}
+
+/// Builds a workspace in this program's profile and build folder, and gives the profile's folder.
+pub fn build_beside_tests(workspace: &Path, args: &[&str]) -> PathBuf {
+    let program = std::env::current_exe().unwrap();
+    let folder = program.ancestors().find(|folder| folder.join("deps").is_dir()).unwrap();
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--workspace", "--target-dir"]).arg(folder.parent().unwrap());
+    cargo.args(args).current_dir(workspace);
+    if !cfg!(debug_assertions) {
+        cargo.arg("--release");
+    }
+    // ring watches the variables that describe this package, and would be compiled again.
+    for (name, _) in std::env::vars() {
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
             cargo.env_remove(name);
         }
-        assert!(cargo.status().unwrap().success(), "cannot build cargo-kdump");
-        folder.to_owned()
-    })
+    }
+    assert!(cargo.status().unwrap().success(), "cannot build {}", workspace.display());
+    folder.to_owned()
 }
 
 /// Writes a script through another process. One that this process had open could not be run by its other threads.
@@ -85,57 +121,6 @@ pub fn write_script(path: &Path, body: &str) {
 
 pub fn copy(from: &Path, to: &Path) {
     assert!(Command::new("cp").arg("-a").arg(from).arg(to).status().unwrap().success());
-}
-
-/// A wrapper that logs each run that is no probe, and then sources the project's hook, if it has one.
-fn wrap(real: &Path, wrapper: &Path) {
-    let (tool, real) = (wrapper.file_name().unwrap().display(), real.display());
-    let body = format!(
-        "tool={tool} real='{real}' probing=\n\
-         case \" $* \" in *' --version '*|*' -### '*) probing=1 ;; *) printf '%s\\n' \"$tool $*\" >> \"$HOME/runs\" ;; esac\n\
-         [ -f \"$HOME/hook\" ] && . \"$HOME/hook\"\n\
-         exec \"$real\" \"$@\""
-    );
-    write_script(wrapper, &body);
-}
-
-/// Makes `cuda`, a toolkit whose cicc and ptxas are wrapped, and `llvm`, with wrappers of clang, opt and llc.
-pub fn make_watched(folder: &Path) {
-    let (root, real) = (folder.join("cuda"), cuda());
-    fs::create_dir_all(root.join("bin")).unwrap();
-    copy(&cuda_tool("nvcc"), &root.join("bin/nvcc"));
-    let profile = "TOP = $(_HERE_)/..\nCICC_PATH = $(TOP)/nvvm/bin\nNVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice\n\
-                   PATH += $(CICC_PATH):$(_HERE_):\nINCLUDES += \"-I$(TOP)/include\" $(_SPACE_)\n\
-                   SYSTEM_INCLUDES += \"-isystem\" \"$(TOP)/include/cccl\" $(_SPACE_)\nLIBRARIES =+ $(_SPACE_) \"-L$(TOP)/lib\"\n";
-    fs::write(root.join("bin/nvcc.profile"), profile).unwrap();
-    for part in ["bin/crt", "bin/cudafe++", "bin/fatbinary", "bin/nvdisasm", "bin/nvlink"] {
-        symlink(real.join(part), root.join(part)).unwrap();
-    }
-    for part in ["include", "lib"] {
-        symlink(cuda_for_clang().join(part), root.join(part)).unwrap();
-    }
-    wrap(&real.join("nvvm/bin/cicc"), &root.join("nvvm/bin/cicc"));
-    wrap(&cuda_tool("ptxas"), &root.join("bin/ptxas"));
-    copy(&real.join("nvvm/libdevice"), &root.join("nvvm/libdevice"));
-    for name in ["clang", "opt", "llc"] {
-        wrap(&llvm_tool(name), &folder.join("llvm").join(name));
-    }
-}
-
-/// The watched tools that all tests share.
-pub fn watched() -> &'static Path {
-    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
-    FOLDER.get_or_init(|| {
-        // Named after all that it is made from, so that test processes can share it.
-        let recipe = format!("{} {} {}", include_str!("tools.rs"), cuda().display(), llvm_tool("clang").display());
-        let folder = built().join(format!("watched-{}", kdump_cache::Hash::of(recipe.as_bytes()).short()));
-        if !folder.exists() {
-            let fresh = tempfile::tempdir_in(built()).unwrap();
-            make_watched(fresh.path());
-            let _ = fs::rename(fresh.path(), &folder);
-        }
-        folder
-    })
 }
 
 /// Runs a tool that must succeed, and gives its output.

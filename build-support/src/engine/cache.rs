@@ -7,54 +7,50 @@ use std::time::{Duration, Instant};
 
 use kdump_cache::{Hash, Kind, Lease, Link, Lock, Miss, Policy, Record, Store, Usage};
 
-use super::interrupt;
 use crate::Result;
-use crate::environment::{Environment, Mode};
-use crate::parse::preprocessed;
-use crate::record::Stored;
+use crate::model::blob::Blob;
+use crate::model::environment::{Environment, Mode};
+use crate::model::event::{Event, Listener};
+use crate::os::interrupt;
 
 /// A process that holds a lock for longer is taken to be suspended, and its work is done again.
 const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
-
-/// Bytes in memory, with their hash. A build holds what it needs, so no purge can take that away.
-#[derive(Clone, Debug)]
-pub struct Blob {
-    pub hash: Hash,
-    pub bytes: Arc<Vec<u8>>,
-}
-
-impl Blob {
-    pub fn new(bytes: Vec<u8>) -> Self {
-        Self { hash: Hash::of(&bytes), bytes: Arc::new(bytes) }
-    }
-
-    pub fn stored_as(&self, name: &str) -> Stored {
-        Stored { name: name.to_owned(), blob: self.hash, size: self.bytes.len() as u64 }
-    }
-}
+/// A shorter wait is not worth telling anyone about.
+const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Cache {
     store: Option<Store>,
     pub mode: Mode,
     max_size: u64,
     writable: AtomicBool,
+    /// While it is held, no purge takes the entries that this build has touched.
     lease: Option<Lease>,
+    /// The first thing that went wrong.
     trouble: OnceLock<String>,
 }
 
 impl Cache {
-    /// Only a bad setting is an error.
+    /// Only a bad setting is an error. A relative folder starts at `start`.
     pub fn open(environment: &Environment, mode: Mode, start: Option<&Path>) -> Result<Self> {
-        let (max_size, writable) = (environment.max_size()?, matches!(mode, Mode::On | Mode::Verify).into());
-        let mut cache = Self { store: None, mode, max_size, writable, lease: None, trouble: OnceLock::new() };
-        match environment.cache_folder(start) {
-            _ if mode == Mode::Off => {}
-            Ok(folder) => cache.store = Some(Store::at(&folder)),
-            Err(cause) => cache.note(format!("building without the cache: {cause}")),
+        let mut cache = Self {
+            store: None,
+            mode,
+            max_size: environment.max_size()?,
+            writable: AtomicBool::new(matches!(mode, Mode::On | Mode::Verify)),
+            lease: None,
+            trouble: OnceLock::new(),
+        };
+        if mode != Mode::Off {
+            match environment.cache_folder(start) {
+                Ok(folder) => cache.store = Some(Store::at(&folder)),
+                Err(cause) => cache.note(format!("building without the cache: {cause}")),
+            }
         }
         cache.lease = cache.write(|store| store.create().and_then(|()| store.lease()));
-        if let Some(Err(cause)) = cache.lease.as_ref().map(Lease::hold) {
-            cache.note_lockless(&cause);
+        if let Some(lease) = &cache.lease
+            && let Err(cause) = lease.hold()
+        {
+            cache.note_lack_of_locks(&cause);
         }
         Ok(cache)
     }
@@ -64,51 +60,58 @@ impl Cache {
     }
 
     fn writable_store(&self) -> Option<&Store> {
-        self.store().filter(|_| self.writable.load(Ordering::Relaxed))
+        if self.writable.load(Ordering::Relaxed) { self.store() } else { None }
     }
 
     /// After one write has failed none is tried, so that no record names what was not stored.
     fn write<T>(&self, action: impl FnOnce(&Store) -> kdump_cache::Result<T>) -> Option<T> {
-        let result = action(self.writable_store()?).inspect_err(|cause| {
-            self.writable.store(false, Ordering::Relaxed);
-            self.note(format!("results are not being cached: {cause}"));
-        });
-        result.ok()
+        match action(self.writable_store()?) {
+            Ok(value) => Some(value),
+            Err(cause) => {
+                self.writable.store(false, Ordering::Relaxed);
+                self.note(format!("results are not being cached: {cause}"));
+                None
+            }
+        }
     }
 
     fn note(&self, trouble: String) {
         let _ = self.trouble.set(trouble);
     }
 
-    fn note_lockless(&self, cause: &kdump_cache::Error) {
+    fn note_lack_of_locks(&self, cause: &kdump_cache::Error) {
         self.note(format!("builds that run at once may repeat each other's work: {cause}"));
     }
 
-    /// Keeps an entry from being purged during this build. Says whether it is there.
+    /// Keeps an entry from being purged during this build, and says whether it is there.
     pub fn touch(&self, link: Link) -> bool {
         self.writable_store().is_some_and(|store| store.touch(link))
     }
 
     pub fn blob(&self, hash: Hash) -> Option<Blob> {
-        self.touch(Kind::Blob.link(hash));
-        let bytes = self.store()?.blob(hash);
-        if bytes == Err(Miss::Damaged) {
-            // A shortcut sees only that an entry is there.
-            self.writable_store().into_iter().for_each(|store| store.discard(Kind::Blob.link(hash)));
+        let link = Kind::Blob.link(hash);
+        self.touch(link);
+        match self.store()?.blob(hash) {
+            Ok(bytes) => Some(Blob { hash, bytes: Arc::new(bytes) }),
+            Err(miss) => {
+                // A repeated build sees only that an entry is there, so a damaged one must go.
+                if miss == Miss::Damaged
+                    && let Some(store) = self.writable_store()
+                {
+                    store.discard(link);
+                }
+                None
+            }
         }
-        Some(Blob { hash, bytes: Arc::new(bytes.ok()?) })
     }
 
     pub fn put_blob(&self, blob: &Blob) {
         self.write(|store| store.put_blob(blob.hash, &blob.bytes));
     }
 
-    /// For a preprocessor's output, most of which is the same headers in every unit.
-    pub fn put_preprocessed(&self, blob: &Blob) {
-        match preprocessed::piece_ends(&blob.bytes) {
-            ends if ends.is_empty() => self.put_blob(blob),
-            ends => drop(self.write(|store| store.put_blob_in_pieces(blob.hash, &blob.bytes, &ends))),
-        }
+    /// Stores a blob as pieces that end at these places, so that other blobs can share them.
+    pub fn put_blob_in_pieces(&self, blob: &Blob, ends: &[usize]) {
+        self.write(|store| store.put_blob_in_pieces(blob.hash, &blob.bytes, ends));
     }
 
     pub fn record(&self, link: Link) -> Option<Record> {
@@ -116,31 +119,31 @@ impl Cache {
         self.store()?.record(link).ok()
     }
 
-    /// Stores a record and adds it to these indexes.
-    pub fn put_record(&self, link: Link, record: Record, indexes: &[Hash]) {
+    pub fn put_record(&self, link: Link, record: Record) {
         self.write(|store| store.put_record(link, record));
-        indexes.iter().for_each(|&index| self.add_to_index(index, link));
     }
 
     pub fn add_to_index(&self, index: Hash, link: Link) {
         self.write(|store| store.index(index).add(link));
     }
 
-    /// Waits until no other process is doing this work. `waiting` is called if that takes a moment.
-    pub fn lock(&self, name: Hash, waiting: impl FnOnce()) -> Result<Option<Lock>> {
+    /// Waits until no other process is doing this work. `on_waiting` is called once if that takes a moment.
+    pub fn lock(&self, name: Hash, on_waiting: impl Fn()) -> Result<Option<Lock>> {
         let Some(store) = self.writable_store() else { return Ok(None) };
-        let (since, mut waiting) = (Instant::now(), Some(waiting));
+        let since = Instant::now();
+        let mut has_told = false;
         while since.elapsed() < LONGEST_WAIT {
             match store.try_lock(name) {
                 Ok(Some(lock)) => return Ok(Some(lock)),
                 Ok(None) => interrupt::check()?,
                 Err(cause) => {
-                    self.note_lockless(&cause);
+                    self.note_lack_of_locks(&cause);
                     break;
                 }
             }
-            if let Some(waiting) = waiting.take_if(|_| since.elapsed().as_secs() >= 1) {
-                waiting();
+            if !has_told && since.elapsed() >= NOTICEABLE_WAIT {
+                on_waiting();
+                has_told = true;
             }
             std::thread::sleep(Duration::from_millis(20));
         }
@@ -152,17 +155,30 @@ impl Cache {
         self.write(|store| store.update_usage(change))
     }
 
-    /// Evicts if the store is over its cap. Gives the one warning, if there was trouble.
-    pub fn close(&self, change: impl FnOnce(&mut Usage)) -> Option<String> {
+    /// Counts, and evicts if the store is over its cap. Trouble with the cache is told once in a process's life.
+    pub fn close(&self, change: impl FnOnce(&mut Usage), listener: Listener<'_>) {
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
         if self.count(change).is_some_and(|usage| usage.bytes > self.max_size) {
-            // Going well below the cap makes the walk over the whole store rare. One process at a time is enough.
-            let mut policy = Policy::default();
-            policy.max_size = Some(self.max_size / 5 * 4);
-            self.write(|store| match store.try_lock(Hash::of(b"eviction")) {
-                Ok(None) => Ok(()),
-                _held => store.sweep(&policy).map(drop),
-            });
+            self.evict();
         }
-        self.trouble.get().cloned()
+        if let Some(trouble) = self.trouble.get()
+            && !HAS_WARNED.swap(true, Ordering::Relaxed)
+        {
+            listener(Event::Warning(trouble.clone()));
+        }
+    }
+
+    fn evict(&self) {
+        // Going well below the cap makes the walk over the whole store rare.
+        let mut policy = Policy::default();
+        policy.max_size = Some(self.max_size / 5 * 4);
+        self.write(|store| {
+            let lock = store.try_lock(Hash::of(b"eviction"));
+            let is_another_at_it = matches!(lock, Ok(None));
+            if !is_another_at_it {
+                store.sweep(&policy)?;
+            }
+            Ok(())
+        });
     }
 }

@@ -1,204 +1,279 @@
-//! Looking at files and folders: each once for a whole build, and again to see that a tool read what we saw.
+//! Looking at files and folders: each once for a whole build, and again to see that a tool read what kdump saw.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
 use kdump_cache::{Hash, Kind, Record};
 
 use super::cache::Cache;
-use super::locked;
-use crate::named::named_enum;
-use crate::tree::Tree;
+use crate::format::fact::{Fact, Subject};
+use crate::model::named::named_enum;
+use crate::model::roots::Roots;
+use crate::model::scan::{Disk, FileState, FolderState};
+use crate::os::identity::Identity;
+use crate::os::memos::Memos;
+use crate::os::platform;
+use crate::os::threads::Memo;
+use crate::os::tree::Tree;
 
-/// File systems round times by up to this much, so a file changed more recently could change again unseen.
-const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 /// The hashes of larger files, which are compilers, are remembered across builds.
 const WORTH_REMEMBERING: u64 = 1 << 20;
 
 const ABSENT: &str = "absent";
 const PRESENT: &str = "present";
-/// Proves nothing, even when it is seen again.
+/// This value proves nothing, even when it is seen again.
 pub const UNKNOWN: &str = "unknown";
 
 named_enum! {
-    /// What is looked at.
-    pub enum Aspect {
+    pub enum QueryKind {
         Content = "content",
         Listing = "listing",
         Presence = "presence",
+        Likeness = "likeness",
+        Location = "location",
     }
 }
 
-/// A file's identity. The system changes it with every write, whatever the writer does to the modification time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Stamp {
-    file: (u64, u64),
-    size: u64,
-    modified: SystemTime,
-    changed: SystemTime,
+/// Something that the disk can answer.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Query {
+    pub kind: QueryKind,
+    /// A likeness has several, and any other kind one. They are plain strings because those are quicker to hash.
+    pub paths: Vec<OsString>,
 }
 
-impl Stamp {
-    fn of(path: &Path) -> Option<Self> {
-        Self::from_metadata(&fs::metadata(path).ok()?)
+impl Query {
+    pub fn content(file: &Path) -> Self {
+        Self { kind: QueryKind::Content, paths: vec![file.into()] }
     }
 
-    fn from_metadata(metadata: &fs::Metadata) -> Option<Self> {
-        let (size, modified) = (metadata.len(), metadata.modified().ok()?);
-        #[cfg(unix)]
-        let (file, changed) = {
-            use std::os::unix::fs::MetadataExt;
-            let changed = Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
-            ((metadata.dev(), metadata.ino()), SystemTime::UNIX_EPOCH.checked_add(changed)?)
+    /// The query that a discovered fact answers.
+    pub fn of_fact(fact: &Fact, roots: &Roots) -> Self {
+        let kind = match fact.subject {
+            Subject::Folder => QueryKind::Listing,
+            Subject::Presence => QueryKind::Presence,
+            Subject::Likeness => QueryKind::Likeness,
+            Subject::Location => QueryKind::Location,
+            _ => QueryKind::Content,
         };
-        #[cfg(not(unix))]
-        let (file, changed) = ((0, 0), modified);
-        Some(Self { file, size, modified, changed })
-    }
-
-    fn was_settled_at(&self, time: SystemTime) -> bool {
-        time.duration_since(self.changed).is_ok_and(|age| age > CLOCK_GRAIN)
+        Self { kind, paths: fact.paths().into_iter().map(|path| roots.locate(path).into()).collect() }
     }
 }
 
-/// A point in time, by both clocks.
+/// A point in time by both clocks: the steady one orders events, and the other is that of files.
 #[derive(Clone, Copy, Debug)]
-pub struct Moment {
-    pub instant: Instant,
+pub struct Timestamp {
+    instant: Instant,
     time: SystemTime,
 }
 
-impl Moment {
+impl Timestamp {
     pub fn now() -> Self {
         Self { instant: Instant::now(), time: SystemTime::now() }
     }
 }
 
+/// A path whose identity must change before an answer can.
+#[derive(Debug, PartialEq)]
+pub struct Witness {
+    pub path: PathBuf,
+    /// `None` if nothing is there.
+    pub identity: Option<Identity>,
+}
+
+impl Witness {
+    fn at(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        Self { identity: Identity::of(&path), path }
+    }
+}
+
+/// The answer to a query.
 #[derive(Debug)]
-pub struct Sighting {
+pub struct Observation {
     /// A hash, or one of the words above.
     pub value: String,
-    /// For a listing, the folders below that it leaves out.
-    pub skipped: Vec<PathBuf>,
-    stamps: Vec<(PathBuf, Option<Stamp>)>,
+    /// Empty unless this is a listing.
+    tree: Arc<Tree>,
+    /// The query's own paths come first.
+    pub witnesses: Vec<Witness>,
     began: SystemTime,
     ended: Instant,
 }
 
-/// One number for the identities of some files, any of which may be missing.
-fn digest(stamps: impl Iterator<Item = Option<Stamp>>) -> u64 {
-    let nanos =
-        |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
-    let mix = |sum: u64, number: u64| (sum ^ number).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-    stamps.fold(1, |sum, stamp| match stamp {
-        Some(Stamp { file, size, modified, changed }) => {
-            mix(mix(mix(mix(mix(sum, file.0), file.1), size), nanos(modified)), nanos(changed))
-        }
-        None => mix(sum, 0),
-    })
-}
-
-/// The digest of these files as they are now.
-pub fn identity<'a>(paths: impl Iterator<Item = &'a str>) -> u64 {
-    digest(paths.map(|path| Stamp::of(Path::new(path))))
-}
-
-/// The same for one file, if it has not changed since well before `time`.
-pub fn settled_identity(path: &Path, time: SystemTime) -> Option<u64> {
-    let stamp = Stamp::of(path);
-    stamp.is_none_or(|stamp| stamp.was_settled_at(time)).then(|| digest([stamp].into_iter()))
-}
-
-impl Sighting {
-    /// The files whose identities vouch for its value, and their digest. `None` if they are too new to vouch.
-    pub fn witnesses(&self) -> Option<(u64, impl Iterator<Item = &Path>)> {
-        let paths = self.stamps.iter().map(|(path, _)| path.as_path());
-        self.was_settled_at(self.began).then(|| (digest(self.stamps.iter().map(|(_, stamp)| *stamp)), paths))
+impl Observation {
+    /// Whether its witnesses were so old that any later change must give one of them another identity.
+    pub fn has_settled_witnesses(&self) -> bool {
+        self.was_settled_at(self.began)
     }
 
     fn was_settled_at(&self, time: SystemTime) -> bool {
-        self.stamps.iter().all(|(_, stamp)| stamp.is_none_or(|stamp| stamp.was_settled_at(time)))
+        self.witnesses.iter().all(|witness| witness.identity.is_none_or(|identity| identity.was_settled_at(time)))
     }
 }
 
-type Memo = Arc<OnceLock<Arc<Sighting>>>;
-
-#[derive(Default)]
 pub struct Observer {
-    seen: Mutex<HashMap<(Aspect, std::ffi::OsString), Memo>>,
+    seen: Memo<Query, Observation>,
+    memos: Memos,
+    cache: Arc<Cache>,
 }
 
 impl Observer {
-    pub fn look(&self, aspect: Aspect, path: &Path, cache: &Cache) -> Arc<Sighting> {
-        let memo = locked(&self.seen).entry((aspect, path.into())).or_default().clone();
-        memo.get_or_init(|| Arc::new(observe(aspect, path, cache))).clone()
+    pub fn new(cache: Arc<Cache>) -> Self {
+        Self { seen: Memo::default(), memos: Memos::default(), cache }
+    }
+
+    /// The answer that this build has for a query. Only the first to ask goes to the disk.
+    pub fn observe(&self, query: &Query) -> Arc<Observation> {
+        self.seen.get(query.clone(), || self.observe_afresh(query))
     }
 
     /// The value that held from `start` until now, or `None` if that cannot be shown.
     ///
-    /// It held if it was seen before `start` and nothing has changed since, or if the last change is older than
-    /// `start`. Otherwise this look is remembered, so that a second try can succeed.
-    pub fn held_since(&self, start: Moment, aspect: Aspect, path: &Path, cache: &Cache) -> Option<String> {
-        let first = self.look(aspect, path, cache);
-        let is_untouched = first.stamps.iter().all(|(path, stamp)| Stamp::of(path) == *stamp);
-        let latest = if is_untouched && first.was_settled_at(first.began) {
-            first.clone()
-        } else {
-            Arc::new(observe(aspect, path, cache))
-        };
-        // A folder is touched by every editor's swap file, so only its names count.
-        let is_same = latest.value == first.value && (aspect != Aspect::Content || latest.stamps == first.stamps);
-        if !is_same {
-            locked(&self.seen).insert((aspect, path.into()), Arc::new(OnceLock::from(latest.clone())));
-        }
-        let is_new_link = |step: &Path| {
-            let link = fs::symlink_metadata(step).ok().filter(fs::Metadata::is_symlink);
-            link.and_then(|link| Stamp::from_metadata(&link)).is_some_and(|stamp| !stamp.was_settled_at(start.time))
-        };
-        let held = (is_same && first.ended < start.instant)
-            || (latest.was_settled_at(start.time) && !path.ancestors().any(is_new_link));
-        held.then(|| latest.value.clone())
+    /// There are two ways to show it. Either it was seen before `start` and is still the same, or its files were last
+    /// changed well before `start`. File times are coarse, so "well" means two seconds.
+    pub fn value_held_since(&self, start: Timestamp, query: &Query) -> Option<String> {
+        let first = self.observe(query);
+        let latest = self.refresh_from(&first, query);
+        let was_seen_before = first.ended < start.instant && is_unchanged(&first, &latest, query);
+        let was_last_changed_before =
+            || latest.was_settled_at(start.time) && !leads_through_new_link(query, start.time);
+        if was_seen_before || was_last_changed_before() { Some(latest.value.clone()) } else { None }
     }
-}
 
-fn observe(aspect: Aspect, path: &Path, cache: &Cache) -> Sighting {
-    let (began, stamp) = (SystemTime::now(), Stamp::of(path));
-    let (mut stamps, mut skipped) = (vec![(path.to_owned(), stamp)], Vec::new());
-    let value = match (aspect, stamp) {
-        (Aspect::Content, Some(stamp)) if path.is_file() => {
-            content(path, stamp, cache).map_or(UNKNOWN.into(), |hash| hash.to_string())
-        }
-        (Aspect::Presence, _) if path.is_file() => PRESENT.to_owned(),
-        (Aspect::Listing, _) if path.is_dir() => {
-            let tree = Tree::read(path).ok();
-            let value =
-                tree.as_ref().filter(|tree| tree.is_complete()).map(|tree| Hash::of_parts(&tree.names).to_string());
-            let tree = tree.unwrap_or_default();
-            stamps
-                .extend(tree.folders.into_iter().chain(tree.links).map(|folder| (folder.clone(), Stamp::of(&folder))));
-            skipped = tree.skipped;
-            value.unwrap_or(UNKNOWN.to_owned())
-        }
-        _ => ABSENT.to_owned(),
-    };
-    Sighting { value, skipped, stamps, began, ended: Instant::now() }
-}
-
-fn content(path: &Path, stamp: Stamp, cache: &Cache) -> Option<Hash> {
-    let is_memorable = cfg!(unix) && stamp.size >= WORTH_REMEMBERING && stamp.was_settled_at(SystemTime::now());
-    let note = is_memorable
-        .then(|| Kind::Note.link(Hash::of_parts(["content", &path.to_string_lossy(), &format!("{stamp:?}")])));
-    if let Some(hash) = note.and_then(|note| Hash::parse(cache.record(note)?.get("hash")?)) {
-        return Some(hash);
+    /// Brings this build's answer to a query up to date, so that a unit that starts over sees what is true now.
+    pub fn refresh(&self, query: &Query) {
+        self.refresh_from(&self.observe(query), query);
     }
-    let hash = Hash::of_file(path).ok().filter(|_| Stamp::of(path) == Some(stamp))?;
-    if let Some(note) = note {
+
+    /// Gives the answer that is true now. If it differs from the `earlier` one, it replaces that for this build.
+    fn refresh_from(&self, earlier: &Arc<Observation>, query: &Query) -> Arc<Observation> {
+        let is_untouched = earlier.witnesses.iter().all(|witness| Identity::of(&witness.path) == witness.identity);
+        if is_untouched && earlier.has_settled_witnesses() {
+            return earlier.clone();
+        }
+        let latest = Arc::new(self.observe_afresh(query));
+        if !is_unchanged(earlier, &latest, query) {
+            self.seen.replace(query.clone(), latest.clone());
+        }
+        latest
+    }
+
+    fn observe_afresh(&self, query: &Query) -> Observation {
+        let began = SystemTime::now();
+        if let (QueryKind::Location, [path]) = (query.kind, query.paths.as_slice()) {
+            let value = location_of(Path::new(path));
+            return Observation { value, tree: Arc::default(), witnesses: Vec::new(), began, ended: Instant::now() };
+        }
+        let mut witnesses: Vec<_> = query.paths.iter().map(Witness::at).collect();
+        let mut tree = Tree::default();
+        let value = match (query.kind, witnesses.as_slice()) {
+            (QueryKind::Likeness, all) => likeness(all),
+            (QueryKind::Content, [Witness { path, identity: Some(identity) }]) if identity.is_file => {
+                self.content_hash(path, *identity).map_or(UNKNOWN.to_owned(), |hash| hash.to_string())
+            }
+            (QueryKind::Presence, [Witness { identity: Some(identity), .. }]) if identity.is_file => PRESENT.to_owned(),
+            // A file where a folder is expected is unknown too, since a tool may take it for a map to other places.
+            (QueryKind::Listing, [Witness { path, identity: Some(_) }]) => match Tree::read(path) {
+                Ok(whole) if whole.is_complete() => {
+                    tree = whole;
+                    tree.digest().to_string()
+                }
+                _ => UNKNOWN.to_owned(),
+            },
+            _ => ABSENT.to_owned(),
+        };
+        let inner_folders = tree.folders.iter().skip(1);
+        witnesses.extend(inner_folders.chain(&tree.links).map(Witness::at));
+        Observation { value, tree: Arc::new(tree), witnesses, began, ended: Instant::now() }
+    }
+
+    /// `None` if the file cannot be read, or changed while it was.
+    fn content_hash(&self, path: &Path, identity: Identity) -> Option<Hash> {
+        let is_worth_a_note = platform::HAS_CHANGE_TIMES
+            && identity.size >= WORTH_REMEMBERING
+            && identity.was_settled_at(SystemTime::now());
+        if !is_worth_a_note {
+            return hash_of_steady_file(path, identity);
+        }
+        let note = Kind::Note.link(Hash::of_parts(["content", &path.to_string_lossy(), &format!("{identity:?}")]));
+        if let Some(hash) = self.cache.record(note).and_then(|record| Hash::parse(record.get("hash")?)) {
+            return Some(hash);
+        }
+        let hash = hash_of_steady_file(path, identity)?;
         let mut record = Record::new();
         record.set("hash", hash);
-        cache.put_record(note, record, &[]);
+        self.cache.put_record(note, record);
+        Some(hash)
     }
-    Some(hash)
+}
+
+impl Disk for Observer {
+    fn file(&self, path: &Path) -> FileState {
+        let seen = self.observe(&Query::content(path));
+        FileState { digest: seen.value.clone(), identity: seen.witnesses[0].identity }
+    }
+
+    fn folder(&self, path: &Path) -> FolderState {
+        let seen = self.observe(&Query { kind: QueryKind::Listing, paths: vec![path.into()] });
+        FolderState { digest: seen.value.clone(), tree: seen.tree.clone() }
+    }
+
+    fn memos(&self) -> &Memos {
+        &self.memos
+    }
+}
+
+/// The value of a fact about where a root is. It is a hash, so that records hold no path of this machine's.
+pub fn location_of(folder: &Path) -> String {
+    Hash::of(folder.as_os_str().as_encoded_bytes()).to_string()
+}
+
+/// A file must keep its identity too, since it may have been edited and restored. A folder is touched by every editor's
+/// swap file, so only its names count.
+fn is_unchanged(earlier: &Observation, later: &Observation, query: &Query) -> bool {
+    earlier.value == later.value && (query.kind != QueryKind::Content || earlier.witnesses == later.witnesses)
+}
+
+fn hash_of_steady_file(path: &Path, identity: Identity) -> Option<Hash> {
+    let hash = Hash::of_file(path).ok()?;
+    if Identity::of(path) == Some(identity) { Some(hash) } else { None }
+}
+
+/// A link that is pointed elsewhere changes what a path means, though all that it leads to may be old.
+fn leads_through_new_link(query: &Query, time: SystemTime) -> bool {
+    let is_new_link = |step: &Path| match fs::symlink_metadata(step) {
+        Ok(link) if link.is_symlink() => Identity::from_metadata(&link).is_some_and(|link| !link.was_settled_at(time)),
+        _ => false,
+    };
+    query.paths.iter().any(|path| Path::new(path).ancestors().any(is_new_link))
+}
+
+/// For each path, the position of the first that is the same file, and of the first with the same time. So
+/// `0/0 0/0 2/0` says that the first two paths lead to one file, and that all three have one time.
+///
+/// Some preprocessors take two headers for one if they are one file, and others if they have one content and time.
+/// All search a folder once, however many names it has.
+fn likeness(witnesses: &[Witness]) -> String {
+    let mut first_by_inode = HashMap::new();
+    let mut first_by_time = HashMap::new();
+    let mut words = Vec::new();
+    for (position, witness) in witnesses.iter().enumerate() {
+        let Some(identity) = witness.identity else {
+            words.push(ABSENT.to_owned());
+            continue;
+        };
+        let same_file = first_by_inode.entry(identity.inode).or_insert(position);
+        if identity.is_folder {
+            words.push(same_file.to_string());
+        } else {
+            let same_time = first_by_time.entry(identity.modified_second()).or_insert(position);
+            words.push(format!("{same_file}/{same_time}"));
+        }
+    }
+    words.join(" ")
 }

@@ -1,124 +1,147 @@
-//! Making a branch's PTX from that of an earlier build whose sources differ only in where their lines stand.
+//! Deriving a branch's code from that of an earlier build whose sources differ only in where their lines stand.
 //!
-//! The results are stored as those of the steps that they stand for, and must be what those would make.
+//! The results are stored under the keys of the steps that they stand for, marked as derived. They must be what those
+//! steps would make, so whatever is in doubt gives `None`, and the steps run.
 
 use kdump_cache::{Hash, Kind};
 
-use super::Session;
-use super::cache::Blob;
-use super::graph::Walk;
-use super::perform::{Attempt, Done, MOST_CANDIDATES};
-use crate::Stage;
-use crate::environment::Mode;
-use crate::language::Language;
-use crate::moves::{LineMap, Moves};
-use crate::record::{Making, Run, Subject, key_of};
-use crate::roots::label;
-use crate::route::Plan;
-use crate::step::Action;
-use crate::tag::Tag;
+use super::cache::Cache;
+use super::job::StepResult;
+use super::progress::{Progress, StepId};
+use super::{Engine, key, lookup};
+use crate::format::fact::{Fact, Subject, key_of};
+use crate::format::run::{Making, Run};
+use crate::model::action::Role;
+use crate::model::blob::Blob;
+use crate::model::environment::Mode;
+use crate::model::graph::Relocation;
+use crate::model::moves::{LineMap, Moves};
+use crate::model::roots::{Roots, label};
+use crate::model::stage::Stage;
+use crate::model::step::Step;
 
-impl Session<'_> {
-    /// `first` is the position of the step after a preprocessor. Gives that step and those up to the PTX, done.
-    pub(super) fn relocate(&self, plan: &Plan, walk: &Walk, first: usize) -> Option<Vec<(usize, Done)>> {
-        let is_eligible =
-            plan.language == Language::Cuda && !plan.options.device_debug && self.cache.mode != Mode::Verify;
-        let store = self.cache.store().filter(|_| is_eligible)?;
-        let input = plan.steps[first].inputs.first()?;
-        let preprocessor = plan.steps.iter().position(|step| step.action == Action::Preprocess && step.makes(input))?;
-        let (chain, run) =
-            (chain_from(first, plan)?, walk.runs[preprocessor].as_ref().filter(|run| run.is_reusable())?);
-        if store.entry(Kind::Step.link(key_of(&self.describe(&walk.job(plan, first, "", 0, Attempt::First))))).is_some()
-        {
+/// If `first` follows a preprocessor, this may give its result and those of the steps up to the branch's final code.
+pub fn derive_results(
+    engine: &Engine<'_>,
+    progress: &Progress<'_>,
+    first: StepId,
+) -> Option<Vec<(StepId, StepResult)>> {
+    let rules = progress.task.graph.relocation?;
+    let store = engine.cache.store()?;
+    let preprocessor = progress.predecessor(first)?;
+    let run = progress.run(preprocessor)?;
+    let follows_preprocessor = progress.step(preprocessor).action.role() == Role::Preprocessor;
+    if !follows_preprocessor || !run.is_reusable() || engine.cache.mode == Mode::Verify {
+        return None;
+    }
+    let chain = movable_chain(progress, first)?;
+    let own_key = key_of(&key::describe(&progress.job(first), &engine.observer));
+    if store.entry(Kind::Step.link(own_key)).is_some() {
+        return None;
+    }
+    let edit = Edit { engine, rules, progress, preprocessor, run, chain };
+    lookup::candidates(store, run.command_key()).find_map(|old_run| edit.derive_from(old_run))
+}
+
+/// The steps from this one to the final code, if the lines can be moved in all that they write.
+fn movable_chain(progress: &Progress<'_>, first: StepId) -> Option<Vec<StepId>> {
+    let is_movable = |id: &StepId| progress.step(*id).outputs.iter().all(|output| output.move_lines.is_some());
+    let mut last = Some(first).filter(is_movable)?;
+    let mut chain = vec![last];
+    while !progress.step(last).stage().is_some_and(Stage::is_final_text) {
+        last = progress.successors(last).find(is_movable)?;
+        chain.push(last);
+    }
+    Some(chain)
+}
+
+/// A unit whose preprocessor has just read edited sources.
+struct Edit<'a> {
+    engine: &'a Engine<'a>,
+    rules: &'static Relocation,
+    progress: &'a Progress<'a>,
+    preprocessor: StepId,
+    /// The preprocessor's run in this build.
+    run: &'a Run,
+    chain: Vec<StepId>,
+}
+
+impl Edit<'_> {
+    /// `old_run` is an earlier run of the same preprocessor.
+    fn derive_from(&self, old_run: Run) -> Option<Vec<(StepId, StepResult)>> {
+        let Engine { cache, observer, .. } = self.engine;
+        let mut moves = self.moves_since(&old_run, self.rules.map_lines)?;
+        let old_text = cache.blob(old_run.outputs.first()?.blob)?;
+        let new_text = self.progress.file(&self.run.outputs.first()?.name)?;
+        if !(self.rules.explains)(&moves, &old_text.bytes, &new_text.bytes) {
             return None;
         }
-        let earlier = store.index(run.command_key()).members(Kind::Step).into_iter().take(MOST_CANDIDATES);
-        let mut earlier = earlier.filter_map(|(key, _)| Run::load(store, key).filter(|old| old.key() == key));
-        earlier.find_map(|old| self.relocate_from(old, preprocessor, &chain, plan, walk))
-    }
 
-    fn relocate_from(
-        &self,
-        old: Run,
-        preprocessor: usize,
-        chain: &[usize],
-        plan: &Plan,
-        walk: &Walk,
-    ) -> Option<Vec<(usize, Done)>> {
-        let run = walk.runs[preprocessor].as_ref()?;
-        let mut moves = self.moves_between(&old, run, plan, false)?;
-        let blobs = vec![self.cache.blob(old.outputs.first()?.blob)?];
-        moves.explains(&blobs[0].bytes, &walk.files.get(&run.outputs.first()?.name)?.bytes).then_some(())?;
-
-        let (mut then, mut now, mut results) = (walk.clone(), walk.clone(), Vec::new());
-        then.take(plan, preprocessor, Done { run: old.clone(), blobs, ran: false, disturbed: false });
-        for &index in chain {
-            let (old_job, job) =
-                (then.job(plan, index, "", 0, Attempt::First), now.job(plan, index, "", 0, Attempt::First));
-            let cached = self.look_up(&old_job, key_of(&self.describe(&old_job)))?;
-            if !cached.run.messages.is_empty() {
-                moves = self.moves_between(&old, run, plan, true)?;
+        // The two builds are walked side by side, since each step's key depends on the result of the one before.
+        let mut then = self.progress.clone();
+        let mut now = self.progress.clone();
+        then.finish(self.preprocessor, StepResult { blobs: vec![old_text], ..StepResult::new(old_run.clone()) });
+        let mut results = Vec::new();
+        for &id in &self.chain {
+            let old_job = then.job(id);
+            let old = lookup::find(self.engine, &old_job, key_of(&key::describe(&old_job, observer)))?;
+            if !old.run.messages.is_empty() {
+                moves = self.moves_since(&old_run, self.rules.map_quoted_lines)?;
             }
-            let mut done = moved(&cached, &moves)?;
-            (done.run.facts, done.ran) = (self.describe(&job), true);
-            then.take(plan, index, cached);
-            now.take(plan, index, done.clone());
-            results.push((index, job, done));
+            let mut derived = self.with_moved_lines(&old, now.step(id), &moves)?;
+            derived.run.facts = key::describe(&now.job(id), observer);
+            then.finish(id, old);
+            now.finish(id, derived.clone());
+            results.push((id, derived));
         }
-        results.iter().for_each(|(_, job, done)| self.store(job, done, done.run.key()));
-        Some(results.into_iter().map(|(index, _, done)| (index, done)).collect())
+        for (id, derived) in &results {
+            lookup::store(cache, now.step(*id).action, derived);
+        }
+        Some(results)
     }
 
-    fn moves_between(&self, old: &Run, new: &Run, plan: &Plan, exact: bool) -> Option<Moves> {
-        let [olds, news] = [old, new].map(|run| run.facts_about(Subject::File).collect::<Vec<_>>());
-        let is_edit =
-            olds.len() == news.len() && olds != news && olds.iter().zip(&news).all(|(old, new)| old.name == new.name);
-        let mut moves = is_edit.then(Moves::default)?;
+    /// What became of the lines of every file. `None` unless both runs read the same files, and some were edited.
+    fn moves_since(&self, old_run: &Run, map_lines: fn(&[u8], &[u8]) -> Option<LineMap>) -> Option<Moves> {
+        let olds: Vec<_> = old_run.facts_about(Subject::File).collect();
+        let news: Vec<_> = self.run.facts_about(Subject::File).collect();
+        let has_same_files = olds.iter().map(|old| &old.name).eq(news.iter().map(|new| &new.name));
+        if !has_same_files || olds == news {
+            return None;
+        }
+        let mut moves = Moves::default();
         for (old, new) in olds.into_iter().zip(news) {
-            let map = || {
-                let before = self.cache.blob(Hash::parse(&old.value)?)?;
-                let after = Blob::new(std::fs::read(plan.roots.locate(&new.name)).ok()?);
-                LineMap::between(&before.bytes, &after.bytes, exact).filter(|_| after.hash.to_string() == new.value)
-            };
-            moves.add(&label(&new.name), if old.value == new.value { None } else { Some(map()?) })?;
+            let mut map = None;
+            if old.value != new.value {
+                let before = stored_text(old, &self.engine.cache)?;
+                let after = text_on_disk(new, &self.progress.task.graph.roots)?;
+                map = Some(map_lines(&before.bytes, &after.bytes)?);
+            }
+            moves.add(&label(&new.name), map)?;
         }
         Some(moves)
     }
-}
 
-/// The steps that lead from this one to PTX. cicc must not write for a host pass too, whose files also hold lines.
-fn chain_from(first: usize, plan: &Plan) -> Option<Vec<usize>> {
-    let mut chain = vec![first];
-    loop {
-        let step = &plan.steps[*chain.last()?];
-        let has_only_code = step
-            .outputs
-            .iter()
-            .all(|output| [".ll", ".ptx", ".module_id"].iter().any(|end| output.file.ends_with(end)));
-        if step.makes_stage(Stage::Ptx) || !has_only_code {
-            return has_only_code.then_some(chain);
+    fn with_moved_lines(&self, old: &StepResult, step: &Step, moves: &Moves) -> Option<StepResult> {
+        let mut derived = StepResult::new(Run { outputs: Vec::new(), ..old.run.clone() });
+        derived.run.making = if moves.moves_any() { Making::Moved } else { Making::Copied };
+        derived.run.messages = (self.rules.move_messages)(moves, &old.run.messages)?;
+        for tag in &mut derived.run.tags {
+            tag.first = moves.line(&tag.file, tag.first)?;
+            tag.last = moves.line(&tag.file, tag.last)?;
         }
-        let follows = |next: &crate::step::Step| {
-            next.action != Action::PrintIr && next.inputs.iter().any(|input| step.makes(input))
-        };
-        chain.push(plan.steps.iter().position(follows)?);
+        for (stored, blob) in old.run.outputs.iter().zip(&old.blobs) {
+            let move_lines = step.output(&stored.name)?.move_lines?;
+            derived.add_output(&stored.name, Blob::new(move_lines(moves, &blob.bytes)?));
+        }
+        Some(derived)
     }
 }
 
-fn moved(cached: &Done, moves: &Moves) -> Option<Done> {
-    let mut done = cached.clone();
-    done.run.making = if moves.moves_any() { Making::Moved } else { Making::Copied };
-    done.run.messages = moves.messages(&cached.run.messages)?;
-    for Tag { file, first, last, .. } in &mut done.run.tags {
-        (*first, *last) = (moves.line(file, *first)?, moves.line(file, *last)?);
-    }
-    for (output, blob) in done.run.outputs.iter_mut().zip(&mut done.blobs) {
-        match output.name.rsplit('.').next() {
-            Some("ptx") => *blob = Blob::new(moves.ptx(&blob.bytes)?),
-            Some("ll") => *blob = Blob::new(moves.ir(&blob.bytes)?),
-            _ => {}
-        }
-        *output = blob.stored_as(&output.name);
-    }
-    Some(done)
+fn stored_text(file: &Fact, cache: &Cache) -> Option<Blob> {
+    cache.blob(Hash::parse(&file.value)?)
+}
+
+/// `None` if the file has changed again since it was read.
+fn text_on_disk(file: &Fact, roots: &Roots) -> Option<Blob> {
+    Blob::read_if_it_has(Hash::parse(&file.value)?, &roots.locate(&file.name))
 }

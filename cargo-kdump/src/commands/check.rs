@@ -1,23 +1,27 @@
+//! `cargo kdump check`.
+
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
-use kdump_build::internal::write_if_changed;
+use kdump_build::internal::os::write_if_changed;
 use serde_json::json;
 
 use super::Verdict;
-use crate::budget::{Baseline, Budget, Drift, Excess};
 use crate::context::Context;
-use crate::inspect::Inspector;
-use crate::select::{Choice, Origin, SELECTOR_HELP, Scope, without_failed};
-use crate::share::Archive;
-use crate::staleness::{State, examine};
-use crate::view::code::{HEADING, paint};
-use crate::view::format::count;
+use crate::portable::Archive;
+use crate::query::budget::{Baseline, Budget, Drift, Excess};
+use crate::query::inspect::Inspector;
+use crate::query::inspect::figures::Measured;
+use crate::query::select::{Choice, Entry, Origin, SELECTOR_HELP, Scope, without_failed};
+use crate::query::staleness::{State, examine};
+use crate::render::code::{HEADING, paint};
+use crate::text::quantities::count;
+use crate::text::terminal::Terminal;
 use crate::workspace::Workspace;
 
-/// The largest baseline. One for a thousand kernels is 250 kB.
+/// The size of the largest baseline file. One for a thousand kernels is 250 kB.
 const MAX_BASELINE: u64 = 256 << 20;
 
 /// Hold the kernels to their budgets, and to a baseline
@@ -46,7 +50,7 @@ pub struct Check {
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     /// By how much a kernel's instructions may grow
-    #[arg(long, value_name = "PERCENT", default_value = "2", value_parser = percent, requires = "baseline")]
+    #[arg(long, value_name = "PERCENT", default_value = "2", value_parser = parse_percent, requires = "baseline")]
     tolerance: f64,
     #[command(flatten)]
     scope: Scope,
@@ -54,106 +58,151 @@ pub struct Check {
     origin: Origin,
 }
 
-fn percent(text: &str) -> Result<f64> {
-    text.trim_end_matches('%')
-        .parse()
-        .ok()
-        .filter(|share| (0.0..1e6).contains(share))
-        .context("write a number such as 2 or 0.5")
+fn parse_percent(text: &str) -> Result<f64> {
+    match text.trim_end_matches('%').parse() {
+        Ok(percent) if (0.0..1e6).contains(&percent) => Ok(percent),
+        _ => bail!("write a number such as 2 or 0.5"),
+    }
+}
+
+/// What a check found.
+struct Outcome {
+    kernel_count: usize,
+    budget_count: usize,
+    /// The figures that are over a budget or the baseline.
+    excesses: Vec<Excess>,
+    /// How else the kernels differ from the baseline, if there is one.
+    drift: Option<Drift>,
 }
 
 impl Check {
     pub fn run(self, context: &Context) -> Result<Verdict> {
         let context = &self.origin.open(context)?;
-        let workspace = Workspace::read(context)?;
-        let mut budgets = Budget::all_in(&workspace.metadata, None)?;
-        for member in &workspace.members {
-            budgets.extend(Budget::all_in(&member.metadata, Some(&member.name))?);
-        }
-        let read = |file: &PathBuf| match Archive::is_at(file) {
-            true => measure_archive(&context.reading_file(file)?),
-            false => read_baseline(file).with_context(|| format!("cannot read the baseline {}", file.display())),
-        };
-        let baseline = self.baseline.as_ref().map(read).transpose()?;
+        let budgets = budgets_of(&Workspace::read(context)?)?;
+        let baseline = self.baseline.as_ref().map(|file| load_baseline(file, context)).transpose()?;
         if budgets.is_empty() && baseline.is_none() && self.save.is_none() {
             bail!(
-                "there is nothing to check against; add a [[package.metadata.kdump.budget]] to Cargo.toml, or give --baseline FILE"
+                "there is nothing to check against; add a [[package.metadata.kdump.budget]] to Cargo.toml, \
+                 or give --baseline FILE"
             );
         }
 
-        let (inspector, selector) = (Inspector::open(context)?, self.selector.as_deref());
+        let inspector = Inspector::open(context)?;
+        let selector = self.selector.as_deref();
         let entries = self.scope.entries(context, &inspector.store, selector)?;
         let choices = self.scope.require(&entries, selector, &context.folder)?;
         let kernels = inspector.each_branch(&choices, &self.scope, |branch, names| branch.measure(names))?.concat();
         warn_if_stale(&choices, &inspector, context);
         drop(inspector);
 
-        let (mut excesses, is_narrowed) = (Vec::new(), selector.is_some() || self.scope.toolchain.is_some());
-        for budget in &budgets {
-            let is_built = |package: &String| entries.iter().any(|entry| entry.summary.package == *package);
-            let is_left_out = !self.scope.package.is_empty() && !budget.package.as_ref().is_some_and(is_built);
-            let is_for_another = self.scope.arch.is_some() && budget.arch != self.scope.arch;
-            excesses.extend(budget.excesses(&kernels, is_narrowed || is_left_out || is_for_another)?);
-        }
-        let (regressions, drift) = baseline.map(|baseline| baseline.regressions(&kernels, self.tolerance)).unzip();
-        if drift.as_ref().is_some_and(|drift| drift.compared == 0) {
-            bail!("the baseline has none of these kernels for these architectures; write it again with --save");
-        }
-        excesses.extend(regressions.into_iter().flatten());
+        let outcome = self.judge(&kernels, &entries, &budgets, baseline.as_ref())?;
         // A regression must not become the new baseline by being checked.
-        if let Some(file) = self.save.as_ref().filter(|_| self.baseline.is_none() || excesses.is_empty()) {
-            write_if_changed(&context.folder.join(file), Baseline::of(&kernels).write()?.as_bytes())?;
-            context
-                .terminal
-                .status("Saved", &format!("the figures of {} to {}", count(kernels.len(), "kernel"), file.display()));
+        let may_save = baseline.is_none() || outcome.excesses.is_empty();
+        if let Some(file) = &self.save
+            && may_save
+        {
+            save_baseline(&kernels, file, context)?;
         }
+        self.report(&outcome, context)?;
+        Ok(Verdict::good_if(outcome.excesses.is_empty()))
+    }
 
+    fn judge(
+        &self,
+        kernels: &[Measured],
+        entries: &[Entry],
+        budgets: &[Budget],
+        baseline: Option<&Baseline>,
+    ) -> Result<Outcome> {
+        let mut outcome =
+            Outcome { kernel_count: kernels.len(), budget_count: budgets.len(), excesses: Vec::new(), drift: None };
+        for budget in budgets {
+            outcome.excesses.extend(budget.excesses(kernels, self.may_leave_out_kernels_of(budget, entries))?);
+        }
+        if let Some(baseline) = baseline {
+            let (regressions, drift) = baseline.regressions(kernels, self.tolerance);
+            if drift.compared == 0 {
+                bail!("the baseline has none of these kernels for these architectures; write it again with --save");
+            }
+            outcome.excesses.extend(regressions);
+            outcome.drift = Some(drift);
+        }
+        Ok(outcome)
+    }
+
+    /// Whether the options could exclude the kernels that a budget is for. It is then no error if it matches none.
+    fn may_leave_out_kernels_of(&self, budget: &Budget, entries: &[Entry]) -> bool {
+        if self.selector.is_some() || self.scope.toolchain.is_some() {
+            return true;
+        }
+        if self.scope.arch.is_some() && budget.arch != self.scope.arch {
+            return true;
+        }
+        let has_its_package = entries.iter().any(|entry| budget.package.as_ref() == Some(&entry.summary.package));
+        !self.scope.package.is_empty() && !has_its_package
+    }
+
+    fn report(&self, outcome: &Outcome, context: &Context) -> Result<()> {
+        let terminal = context.terminal;
         if context.global.json {
-            let report = json!({ "success": excesses.is_empty(), "kernels": kernels.len(), "budgets": budgets.len(), "baseline": drift, "excesses": excesses });
-            context.terminal.json(&report)?;
+            terminal.json(&json!({
+                "success": outcome.excesses.is_empty(),
+                "kernels": outcome.kernel_count,
+                "budgets": outcome.budget_count,
+                "baseline": outcome.drift,
+                "excesses": outcome.excesses,
+            }))?;
         } else {
-            context.terminal.report(&excesses.iter().map(describe).collect::<String>())?;
+            let text: String = outcome.excesses.iter().map(describe).collect();
+            terminal.report(&text)?;
         }
-        drift
-            .iter()
-            .flat_map(|drift| notes(drift, is_narrowed || self.scope.is_narrowed()))
-            .for_each(|note| context.terminal.note(&note));
-        let against =
-            format!("{}{}", count(budgets.len(), "budget"), if drift.is_some() { " and the baseline" } else { "" });
-        let verdict = if excesses.is_empty() {
-            "all within".to_owned()
-        } else {
-            format!("{} over", count(excesses.len(), "figure"))
-        };
-        if !budgets.is_empty() || drift.is_some() {
-            context
-                .terminal
-                .status("Checked", &format!("{} against {against}: {verdict}", count(kernels.len(), "kernel")));
+        if let Some(drift) = &outcome.drift {
+            self.note_drift(drift, terminal);
         }
-        Ok(Verdict::good_if(excesses.is_empty()))
+        if outcome.budget_count > 0 || outcome.drift.is_some() {
+            terminal.status("Checked", &conclusion(outcome));
+        }
+        Ok(())
+    }
+
+    fn note_drift(&self, drift: &Drift, terminal: Terminal) {
+        note_kernels(drift.added, "that the baseline lacks", terminal);
+        // Kernels that the options left out are not gone.
+        if self.selector.is_none() && !self.scope.is_narrowed() {
+            note_kernels(drift.removed, "of the baseline gone", terminal);
+        }
+        note_kernels(drift.improved, "better than the baseline", terminal);
+        note_kernels(drift.by_other_compilers, "from another compiler than the baseline's", terminal);
     }
 }
 
-fn warn_if_stale(choices: &[Choice<'_>], inspector: &Inspector<'_>, context: &Context) {
-    let builds: HashMap<_, _> =
-        choices.iter().filter_map(|choice| choice.entry.build.as_ref()).map(|(build, _)| (build.id(), build)).collect();
-    let findings = builds.values().flat_map(|build| examine(build, context, &inspector.store));
-    for finding in findings.filter(|finding| finding.state == State::Stale) {
-        context
-            .terminal
-            .warning(&format!("`{}` has changed since it was built; these are the old figures", finding.name));
+fn budgets_of(workspace: &Workspace) -> Result<Vec<Budget>> {
+    let mut budgets = Budget::all_in(&workspace.metadata, None)?;
+    for member in &workspace.members {
+        budgets.extend(Budget::all_in(&member.metadata, Some(&member.name))?);
     }
+    Ok(budgets)
+}
+
+fn load_baseline(file: &Path, context: &Context) -> Result<Baseline> {
+    if Archive::is_at(file) {
+        return measure_archive(&context.reading_file(file)?);
+    }
+    read_baseline(file).with_context(|| format!("cannot read the baseline {}", file.display()))
 }
 
 fn measure_archive(archive: &Context) -> Result<Baseline> {
-    let (inspector, scope) = (Inspector::open(archive)?, Scope::default());
+    let inspector = Inspector::open(archive)?;
+    let scope = Scope::default();
     let entries = scope.entries(archive, &inspector.store, None)?;
     let choices = without_failed(scope.require(&entries, None, &archive.folder)?, archive);
-    let kernels = inspector.each_branch(&choices, &scope, |branch, names| branch.measure(names));
-    Ok(Baseline::of(&kernels.context("the baseline has no figures")?.concat()))
+    let branches = inspector
+        .each_branch(&choices, &scope, |branch, names| branch.measure(names))
+        .context("the baseline has no figures")?;
+    Ok(Baseline::of(&branches.concat()))
 }
 
-fn read_baseline(file: &PathBuf) -> Result<Baseline> {
+fn read_baseline(file: &Path) -> Result<Baseline> {
     let metadata = file.metadata()?;
     if !metadata.is_file() || metadata.len() > MAX_BASELINE {
         bail!("it is not a file of at most {} MiB", MAX_BASELINE >> 20);
@@ -161,26 +210,57 @@ fn read_baseline(file: &PathBuf) -> Result<Baseline> {
     Baseline::read(&std::fs::read_to_string(file)?)
 }
 
-/// In the form that editors and CI services link to its line.
+fn save_baseline(kernels: &[Measured], file: &Path, context: &Context) -> Result<()> {
+    let text = Baseline::of(kernels).write()?;
+    write_if_changed(&context.folder.join(file), text.as_bytes())?;
+    let kernels = count(kernels.len(), "kernel");
+    context.terminal.status("Saved", &format!("the figures of {kernels} to {}", file.display()));
+    Ok(())
+}
+
+fn warn_if_stale(choices: &[Choice<'_>], inspector: &Inspector<'_>, context: &Context) {
+    let mut builds = HashMap::new();
+    for choice in choices {
+        if let Some((build, _)) = &choice.entry.build {
+            builds.insert(build.id(), build);
+        }
+    }
+    for build in builds.values() {
+        for finding in examine(build, context, &inspector.store) {
+            if finding.state == State::Stale {
+                let warning = format!("`{}` has changed since it was built; these are the old figures", finding.name);
+                context.terminal.warning(&warning);
+            }
+        }
+    }
+}
+
+/// Describes an excess as `FILE:LINE: TEXT`, which editors and CI services turn into a link.
 fn describe(excess: &Excess) -> String {
     let Excess { demangled, unit, arch, figure, value, limit, .. } = excess;
     let bound = match &excess.budget {
         Some(pattern) => format!("the budget for `{pattern}` allows {limit}"),
         None => format!("the baseline has {limit}"),
     };
+    let place = excess.source.as_ref().unwrap_or(unit);
     let text = format!("{demangled} ({unit}, {arch}) has {value} {figure}, but {bound}");
-    format!("{}: {}\n", paint(HEADING, excess.source.as_ref().unwrap_or(unit)), paint(Default::default(), &text))
+    format!("{}: {}\n", paint(HEADING, place), paint(anstyle::Style::new(), &text))
 }
 
-fn notes(drift: &Drift, is_narrowed: bool) -> impl Iterator<Item = String> {
-    let counts = [
-        (drift.added, "that the baseline lacks"),
-        (if is_narrowed { 0 } else { drift.removed }, "of the baseline gone"),
-        (drift.improved, "better than the baseline"),
-        (drift.by_other_compilers, "from another compiler than the baseline's"),
-    ];
-    counts
-        .into_iter()
-        .filter(|&(number, _)| number > 0)
-        .map(|(number, what)| format!("{} {what}; --save updates it", count(number, "kernel")))
+fn note_kernels(number: usize, description: &str, terminal: Terminal) {
+    if number > 0 {
+        terminal.note(&format!("{} {description}; --save updates it", count(number, "kernel")));
+    }
+}
+
+fn conclusion(outcome: &Outcome) -> String {
+    let mut limits = count(outcome.budget_count, "budget");
+    if outcome.drift.is_some() {
+        limits += " and the baseline";
+    }
+    let result = match outcome.excesses.len() {
+        0 => "all within".to_owned(),
+        excesses => format!("{} over", count(excesses, "figure")),
+    };
+    format!("{} against {limits}: {result}", count(outcome.kernel_count, "kernel"))
 }

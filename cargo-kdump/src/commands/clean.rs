@@ -1,19 +1,23 @@
+//! `cargo kdump clean`.
+
 use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use kdump_build::internal::{Unit, size, units_of};
+use kdump_build::internal::records::{Unit, units_of};
+use kdump_build::internal::text::size;
 use kdump_cache::{Hash, Kind, Link, Policy, Removal, Store};
 use serde_json::json;
 
 use super::Verdict;
-use crate::catalog;
 use crate::context::Context;
-use crate::select::{BUILD_FIRST, SELECTOR_HELP, Scope, latest_entries};
-use crate::summary::Summary;
-use crate::view::format::{self, count};
-use crate::view::table::Table;
+use crate::query::catalog;
+use crate::query::select::{BUILD_FIRST, SELECTOR_HELP, Scope, latest_entries};
+use crate::query::summary::Summary;
+use crate::text::quantities::{self, count};
+use crate::text::table::Table;
+use crate::text::terminal::Terminal;
 use crate::workspace::Workspace;
 
 /// Purge this workspace's units from the cache, earlier versions included
@@ -48,118 +52,165 @@ pub struct Clean {
 impl Clean {
     pub fn run(mut self, context: &Context) -> Result<Verdict> {
         self.scope.needs_no_kernels = true;
-        let (terminal, store) = (context.terminal, context.store_to_change()?);
-        let mut removal = Removal::default();
-        if let Some(store) = &store {
-            let mut policy = Policy::default();
-            (policy.among, policy.max_size, policy.dry_run) =
-                (self.candidates(context, store)?, self.max_size, self.dry_run);
-            policy.unused_since =
-                self.older_than.map(|age| SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH));
-            if self.keep_latest {
-                policy.kept = latest(context, store)?;
-            }
-            removal = store.sweep(&policy)?;
-            if !self.dry_run && policy.among.is_none() {
-                catalog::remove(store);
-            }
-            if self.dry_run && !context.global.json {
-                let mut table = Table::new(&[]);
-                for summary in
-                    removal.units.iter().filter_map(|&id| Unit::load(store, id)).map(|unit| Summary::of(&unit))
-                {
-                    table.row([
-                        &summary.package,
-                        &summary.name,
-                        &summary.archs.join("+"),
-                        &summary.toolchain(),
-                        summary.short_id(),
-                    ]);
-                }
-                terminal.report(&table.render())?;
-            }
-        }
-
-        let (units, freed, left) =
-            (count(removal.units.len(), "unit"), format::size(removal.freed), format::size(removal.left));
-        match self.dry_run {
-            true => terminal
-                .status("Summary", &format!("{units}, {freed}, would go; {left} would stay. Nothing was removed")),
-            false => terminal.status("Removed", &format!("{units}, {freed}; {left} left in the cache")),
-        }
-        if removal.in_use > 0 {
-            terminal.note(&format!("{} stayed, in use since a running build began", count(removal.in_use, "unit")));
-        } else if removal.units.is_empty() && self.older_than.is_none() && self.max_size.is_none() && !self.keep_latest
-        {
-            terminal.note(&if removal.left > 0 {
-                "nothing of this workspace is in the cache; `cargo kdump clean --all` purges all of it".to_owned()
-            } else {
-                format!("the cache is empty. {BUILD_FIRST} to fill it")
-            });
-        }
+        let removal = match context.store_to_change()? {
+            Some(store) => self.sweep(&store, context)?,
+            None => Removal::default(),
+        };
+        self.summarize(&removal, context.terminal);
         if context.global.json {
             let units: Vec<_> = removal.units.iter().map(Hash::to_string).collect();
-            terminal.json(&json!({ "dry_run": self.dry_run, "units": units, "freed": removal.freed, "left": removal.left, "in_use": removal.in_use }))?;
+            context.terminal.json(&json!({
+                "dry_run": self.dry_run,
+                "units": units,
+                "freed": removal.freed,
+                "left": removal.left,
+                "in_use": removal.in_use,
+            }))?;
         }
         Ok(Verdict::Good)
     }
 
-    /// The units that may go. `None` is the whole cache.
-    fn candidates(&self, context: &Context, store: &Store) -> Result<Option<HashSet<Link>>> {
-        let is_choosy = self.selector.is_some() || self.scope.is_narrowed();
-        if !is_choosy && (self.scope.all || self.max_size.is_some()) {
-            return Ok(None);
+    fn sweep(&self, store: &Store, context: &Context) -> Result<Removal> {
+        let removal = store.sweep(&self.policy(store, context)?)?;
+        if self.dry_run {
+            if !context.global.json {
+                context.terminal.report(&unit_table(&removal.units, store))?;
+            }
+        } else if self.covers_whole_cache() {
+            catalog::remove(store);
         }
-        let mut ids: Vec<Hash> = Vec::new();
-        let mut chosen: Option<Summary> = None;
-        if self.scope.all || self.selector.is_some() {
-            let entries = self.scope.entries(context, store, self.selector.as_deref())?;
-            let mut choices = self.scope.require(&entries, self.selector.as_deref(), &context.folder)?;
-            choices.dedup_by_key(|choice| &choice.entry.summary.id);
-            ids.extend(choices.iter().map(|choice| choice.entry.id()));
-            if let Some(selector) = &self.selector {
-                let first = &choices[0].entry.summary;
-                if choices.iter().any(|choice| !is_same_source(&choice.entry.summary, first)) {
-                    return Err(self.scope.ambiguous(selector, &choices, &entries));
-                }
-                // An id means that one version.
-                chosen = Some(first.clone())
-                    .filter(|first| first.name == *selector || !first.id.starts_with(&selector.to_lowercase()));
+        Ok(removal)
+    }
+
+    fn policy(&self, store: &Store, context: &Context) -> Result<Policy> {
+        let mut policy = Policy::default();
+        policy.max_size = self.max_size;
+        policy.dry_run = self.dry_run;
+        if !self.covers_whole_cache() {
+            let candidates = self.candidates(store, context)?;
+            policy.among = Some(candidates.into_iter().map(|id| Kind::Unit.link(id)).collect());
+        }
+        if let Some(age) = self.older_than {
+            policy.unused_since = Some(SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH));
+        }
+        if self.keep_latest {
+            policy.kept = latest_builds_and_units(store, context)?;
+        }
+        Ok(policy)
+    }
+
+    fn covers_whole_cache(&self) -> bool {
+        let is_narrowed = self.selector.is_some() || self.scope.is_narrowed();
+        !is_narrowed && (self.scope.all || self.max_size.is_some())
+    }
+
+    /// The units that may be removed.
+    fn candidates(&self, store: &Store, context: &Context) -> Result<Vec<Hash>> {
+        if let Some(selector) = &self.selector {
+            return self.selected_units(selector, store, context);
+        }
+        if self.scope.all {
+            let entries = self.scope.entries(context, store, None)?;
+            let choices = self.scope.require(&entries, None, &context.folder)?;
+            return Ok(choices.iter().map(|choice| choice.entry.id()).collect());
+        }
+        let mut ids = history(&Workspace::find(context)?, store);
+        if self.scope.is_narrowed() {
+            ids.retain(|&id| summary_of(id, store).is_some_and(|summary| self.scope.admits(&summary)));
+        }
+        Ok(ids)
+    }
+
+    /// The units that a selector names, which must all be of one source, and their earlier versions.
+    fn selected_units(&self, selector: &str, store: &Store, context: &Context) -> Result<Vec<Hash>> {
+        let entries = self.scope.entries(context, store, Some(selector))?;
+        let mut choices = self.scope.require(&entries, Some(selector), &context.folder)?;
+        choices.dedup_by_key(|choice| &choice.entry.summary.id);
+        let first = &choices[0].entry.summary;
+        if choices.iter().any(|choice| !is_same_source(&choice.entry.summary, first)) {
+            return Err(self.scope.ambiguous(selector, &choices, &entries));
+        }
+
+        let mut ids: Vec<Hash> = choices.iter().map(|choice| choice.entry.id()).collect();
+        // An id means that one version. With `--all`, the earlier versions are among the choices already.
+        let is_id = first.name != selector && first.id.starts_with(&selector.to_lowercase());
+        if is_id || self.scope.all {
+            return Ok(ids);
+        }
+        for id in history(&Workspace::find(context)?, store) {
+            let Some(summary) = summary_of(id, store) else { continue };
+            if self.scope.admits(&summary) && is_same_source(&summary, first) {
+                ids.push(id);
             }
         }
-        if !self.scope.all && (self.selector.is_none() || chosen.is_some()) {
-            let is_wanted = |summary: Summary| {
-                self.scope.admits(&summary) && chosen.as_ref().is_none_or(|chosen| is_same_source(&summary, chosen))
-            };
-            let history = history(&Workspace::find(context)?, store).into_iter();
-            ids.extend(
-                history.filter(|&id| {
-                    !is_choosy || Unit::load(store, id).is_some_and(|unit| is_wanted(Summary::of(&unit)))
-                }),
-            );
+        Ok(ids)
+    }
+
+    fn summarize(&self, removal: &Removal, terminal: Terminal) {
+        let units = count(removal.units.len(), "unit");
+        let freed = quantities::size(removal.freed);
+        let left = quantities::size(removal.left);
+        if self.dry_run {
+            terminal.status("Summary", &format!("{units}, {freed}, would go; {left} would stay. Nothing was removed"));
+        } else {
+            terminal.status("Removed", &format!("{units}, {freed}; {left} left in the cache"));
         }
-        Ok(Some(ids.into_iter().map(|id| Kind::Unit.link(id)).collect()))
+
+        let is_conditional = self.older_than.is_some() || self.max_size.is_some() || self.keep_latest;
+        if removal.in_use > 0 {
+            terminal.note(&format!("{} stayed, in use since a running build began", count(removal.in_use, "unit")));
+        } else if removal.units.is_empty() && !is_conditional {
+            if removal.left > 0 {
+                terminal.note("nothing of this workspace is in the cache; `cargo kdump clean --all` purges all of it");
+            } else {
+                terminal.note(&format!("the cache is empty. {BUILD_FIRST} to fill it"));
+            }
+        }
     }
 }
 
-fn latest(context: &Context, store: &Store) -> Result<HashSet<Link>> {
+fn unit_table(ids: &[Hash], store: &Store) -> String {
+    let mut table = Table::new(&[]);
+    for summary in ids.iter().filter_map(|&id| summary_of(id, store)) {
+        let archs = summary.archs.join("+");
+        table.row([&summary.package, &summary.name, &archs, &summary.toolchain(), summary.short_id()]);
+    }
+    table.render()
+}
+
+fn summary_of(id: Hash, store: &Store) -> Option<Summary> {
+    Unit::load(store, id).map(|unit| Summary::of(&unit))
+}
+
+/// What `--keep-latest` keeps.
+fn latest_builds_and_units(store: &Store, context: &Context) -> Result<HashSet<Link>> {
     let builds = Workspace::read(context)?.latest_builds(store);
     if builds.is_empty() {
         bail!("this workspace has no build to keep, so nothing was removed. {BUILD_FIRST}");
     }
-    let records: Vec<_> = builds.iter().map(|build| Kind::Build.link(build.id())).collect();
-    Ok(latest_entries(builds, store).iter().map(|entry| Kind::Unit.link(entry.id())).chain(records).collect())
+    let mut links: HashSet<_> = builds.iter().map(|build| Kind::Build.link(build.id())).collect();
+    for entry in latest_entries(builds, store) {
+        links.insert(Kind::Unit.link(entry.id()));
+    }
+    Ok(links)
 }
 
 fn is_same_source(a: &Summary, b: &Summary) -> bool {
-    (&a.package, &a.source, &a.name) == (&b.package, &b.source, &b.name)
+    a.package == b.package && a.source == b.source && a.name == b.name
 }
 
 /// Every unit that the workspace's packages and dependencies have built.
 fn history(workspace: &Workspace, store: &Store) -> Vec<Hash> {
     let builds = workspace.builds(store);
-    let indexes: HashSet<_> =
-        workspace.roots().chain(builds.iter().map(|build| build.request.root.as_path())).map(units_of).collect();
-    let indexed = indexes.into_iter().flat_map(|index| store.index(index).members(Kind::Unit)).map(|(id, _)| id);
-    indexed.chain(builds.iter().flat_map(|build| &build.units).map(|listed| listed.id)).collect()
+    let built_roots = builds.iter().map(|build| build.request.package_dir.as_path());
+    let indexes: HashSet<_> = workspace.roots().chain(built_roots).map(units_of).collect();
+
+    let mut ids = Vec::new();
+    for index in indexes {
+        ids.extend(store.index(index).members(Kind::Unit).into_iter().map(|(id, _)| id));
+    }
+    for build in &builds {
+        ids.extend(build.units.iter().map(|listed| listed.id));
+    }
+    ids
 }

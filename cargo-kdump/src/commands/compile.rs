@@ -1,13 +1,19 @@
+//! `cargo kdump compile`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use kdump_build::internal::{Arch, Caller, Compiler, Key, LineName, Request, Setting, Stage, build, is_cpu, words_of};
-use serde_json::json;
+use kdump_build::internal::building::{Built, Prepared, Request, Setting, SettingKey, build};
+use kdump_build::internal::code::LineName;
+use kdump_build::internal::compilers::choose_compiler;
+use kdump_build::internal::records::Stage;
+use kdump_build::internal::targets::{Arch, DEFAULT_ARCH, is_cpu, words_of};
+use serde_json::{Value, json};
 
 use super::{Verdict, stage_parser};
 use crate::context::Context;
-use crate::progress::Progress;
+use crate::render::progress::Progress;
 use crate::workspace::Workspace;
 
 /// Compile kernels without a build script
@@ -30,8 +36,8 @@ pub struct Compile {
     #[arg(long, value_parser = parse_archs)]
     arch: Vec<String>,
     /// nvcc or clang for CUDA; clang or cc for C and C++ [default: the first, if there is one]
-    #[arg(long, value_parser = |name: &str| Compiler::chosen("the compiler", name))]
-    compiler: Option<Compiler>,
+    #[arg(long, value_parser = |name: &str| choose_compiler("the compiler", name))]
+    compiler: Option<&'static str>,
     /// The stages to write [default: ptx, or for the host asm]
     #[arg(long, value_name = "STAGE", value_delimiter = ',')]
     #[arg(value_parser = stage_parser(|stage| !matches!(stage, Stage::Source | Stage::Log)))]
@@ -80,97 +86,109 @@ pub struct Compile {
 fn parse_archs(list: &str) -> kdump_build::Result<String> {
     // Whether there is a GPU for `native` is not a matter of usage.
     let gpus = words_of(list).map(|word| if is_cpu(word) { "native" } else { word });
-    Arch::parse_list(&gpus.collect::<Vec<_>>(), || Arch::parse("80").map(|arch| vec![arch])).map(|_| list.to_owned())
+    Arch::parse_list(&gpus.collect::<Vec<_>>(), |_| Ok(vec![DEFAULT_ARCH])).map(|_| list.to_owned())
 }
 
 impl Compile {
     pub fn run(self, context: &Context) -> Result<Verdict> {
-        // Options beat variables, which beat a build script's settings.
         let mut environment = context.environment.clone();
-        if !self.arch.is_empty() {
-            environment.unset("KDUMP_ARCH");
-        }
-        let chosen = [
-            ("KDUMP_COMPILER", self.compiler.map(|name| name.to_string())),
-            ("KDUMP_INCREMENTAL", self.incremental.then(|| "1".to_owned())),
-            ("KDUMP_JOBS", self.jobs.map(|jobs| jobs.to_string())),
-        ];
-        chosen
-            .into_iter()
-            .filter_map(|(name, value)| Some((name, value?)))
-            .for_each(|(name, value)| environment.set(name, value));
-
-        let mut request = self.request(context);
-        request.add_cc_commands(&environment)?;
+        environment.overrides.jobs = self.jobs.map(usize::from);
+        let prepared = Prepared::new(self.request(context), &environment)?;
         let progress = Progress::new(context.terminal);
-        let report = build(&request, &environment, &|event| progress.show(event))?;
+        let units = build(&prepared, &environment, &|event| progress.show(event))?.results.units;
         progress.finish();
-        let failed = report.units.iter().find(|built| built.unit.failure.is_some());
+
+        let failed = units.iter().find(|built| built.unit.failure.is_some());
         if let Some(built) = failed {
             context
                 .terminal
                 .note(&format!("the commands and the stages that were reached: {}", built.unit.log_command()));
         }
         if context.global.json {
-            let unit = |built: &kdump_build::internal::Built| {
-                let files = built.deliveries.iter().map(|file| json!({ "stage": file.stage.name(), "arch": file.arch, "path": file.path.to_string_lossy() }));
-                json!({
-                    "id": built.unit.id.to_string(),
-                    "name": built.unit.name,
-                    "outcome": built.listed.outcome.name(),
-                    "millis": built.listed.millis,
-                    "messages": built.messages,
-                    "failure": built.unit.failure,
-                    "uncacheable": built.unit.uncacheable,
-                    "files": files.collect::<Vec<_>>(),
-                })
-            };
-            context.terminal.json(
-                &json!({ "success": failed.is_none(), "units": report.units.iter().map(unit).collect::<Vec<_>>() }),
-            )?;
+            let units: Vec<_> = units.iter().map(unit_json).collect();
+            context.terminal.json(&json!({ "success": failed.is_none(), "units": units }))?;
         }
         Ok(Verdict::good_if(failed.is_none()))
     }
 
     fn request(&self, context: &Context) -> Request {
-        let root = context.folder.clone();
-        let source = |path: &String| Setting::new(if root.join(path).is_dir() { Key::Dir } else { Key::File }, path);
-        let mut settings: Vec<_> = self.paths.iter().map(source).collect();
-        let lists = [
-            (Key::Exclude, &self.exclude),
-            (Key::Include, &self.includes),
-            (Key::Define, &self.defines),
-            (Key::Flag, &self.flags),
-            (Key::Arch, &self.arch),
-            (Key::Tag, &self.tag),
-            (Key::TagAttribute, &self.tag_attribute),
-        ];
-        settings.extend(
-            lists.into_iter().flat_map(|(key, values)| values.iter().map(move |value| Setting::new(key, value))),
-        );
-        settings.extend([
-            Setting::new(Key::LineTables, !self.no_line_tables),
-            Setting::new(Key::AbsolutePaths, self.absolute_paths),
-        ]);
-        settings.extend(self.mlir_pipeline.iter().map(|passes| Setting::new(Key::MlirPipeline, passes)));
-        settings.extend(self.line.iter().map(|line| Setting::new(Key::MarkLine, line)));
-        settings.extend(self.max_ptx_version.iter().map(|version| Setting::new(Key::MaxPtx, version)));
-
-        let workspace = root.join("Cargo.toml").is_file().then(|| Workspace::read(context).ok()).flatten();
-        let member = workspace.and_then(|workspace| workspace.members.into_iter().find(|member| member.root == root));
-        let folder_name =
-            || (root.file_name().unwrap_or(root.as_os_str()).to_string_lossy().into_owned(), String::new());
-        let (package, version) = member.map_or_else(folder_name, |member| (member.name, member.version));
-        let out_dir = root.join(&self.out).components().collect();
+        let (package, version) = package_here(context);
         Request {
-            caller: Caller::Command,
             package,
             version,
-            root,
-            out_dir,
+            out_dir: context.folder.join(&self.out).components().collect(),
             name: self.paths.join(" "),
-            settings,
+            settings: self.settings(context),
             emit: self.emit.clone(),
+            ..Request::of_command(&context.folder)
         }
     }
+
+    fn settings(&self, context: &Context) -> Vec<Setting> {
+        let mut settings = Vec::new();
+        for path in &self.paths {
+            settings.push(Setting::new(
+                if context.folder.join(path).is_dir() { SettingKey::Dir } else { SettingKey::File },
+                path,
+            ));
+        }
+        let lists = [
+            (SettingKey::Exclude, self.exclude.as_slice()),
+            (SettingKey::Include, &self.includes),
+            (SettingKey::Define, &self.defines),
+            (SettingKey::Flag, &self.flags),
+            (SettingKey::Arch, &self.arch),
+            (SettingKey::Tag, &self.tag),
+            (SettingKey::TagAttribute, &self.tag_attribute),
+            (SettingKey::MlirPipeline, self.mlir_pipeline.as_slice()),
+            (SettingKey::MaxPtx, self.max_ptx_version.as_slice()),
+        ];
+        for (key, values) in lists {
+            settings.extend(values.iter().map(|value| Setting::new(key, value)));
+        }
+        settings.push(Setting::new(SettingKey::LineTables, !self.no_line_tables));
+        settings.push(Setting::new(SettingKey::AbsolutePaths, self.absolute_paths));
+        if let Some(line) = &self.line {
+            settings.push(Setting::new(SettingKey::MarkLine, line));
+        }
+        if let Some(compiler) = self.compiler {
+            settings.push(Setting::new(SettingKey::Compiler, compiler));
+        }
+        // Without the option, the variable decides.
+        if self.incremental {
+            settings.push(Setting::new(SettingKey::Incremental, true));
+        }
+        settings
+    }
+}
+
+/// The name and version of the package in the current folder. If there is none, the folder's name stands for it.
+fn package_here(context: &Context) -> (String, String) {
+    let folder = &context.folder;
+    if folder.join("Cargo.toml").is_file()
+        && let Ok(workspace) = Workspace::read(context)
+        && let Some(member) = workspace.members.into_iter().find(|member| member.root == *folder)
+    {
+        return (member.name, member.version);
+    }
+    (folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy().into_owned(), String::new())
+}
+
+fn unit_json(built: &Built) -> Value {
+    let mut files = Vec::new();
+    for file in &built.deliveries {
+        files.push(
+            json!({ "stage": file.stage.map(Stage::name), "arch": file.arch, "path": file.path.to_string_lossy() }),
+        );
+    }
+    json!({
+        "id": built.unit.id.to_string(),
+        "name": built.unit.name,
+        "outcome": built.listed.outcome.name(),
+        "millis": built.listed.millis,
+        "messages": built.messages,
+        "failure": built.unit.failure,
+        "uncacheable": built.unit.uncacheable,
+        "files": files,
+    })
 }

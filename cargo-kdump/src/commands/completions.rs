@@ -1,3 +1,5 @@
+//! `cargo kdump completions`.
+
 use anyhow::Result;
 use clap::{Args, Command};
 use clap_complete::{Shell, generate};
@@ -21,12 +23,16 @@ impl Completions {
     pub fn run(self, context: &Context, mut parser: Command) -> Result<Verdict> {
         let mut script = Vec::new();
         match self.shell {
-            // Its completions for one program add up.
+            // Fish merges all completions for one program, so these can be added to those for `cargo`.
             Shell::Fish => {
-                let cargo = Command::new("cargo").disable_help_flag(true).disable_help_subcommand(true);
-                generate(self.shell, &mut cargo.subcommand(parser.name("kdump")), "cargo", &mut script)
+                let mut cargo = Command::new("cargo")
+                    .disable_help_flag(true)
+                    .disable_help_subcommand(true)
+                    .subcommand(parser.name("kdump"));
+                generate(self.shell, &mut cargo, "cargo", &mut script);
             }
-            // The generator for Bash trips over a hyphen, and Cargo's own script knows no other subcommands.
+            // The generator for Bash mishandles a hyphen in the name. Cargo's own script does not call those of other
+            // subcommands, so a wrapper around it is added.
             Shell::Bash => {
                 generate(self.shell, &mut parser, "cargo_kdump", &mut script);
                 script.extend(include_bytes!("completions.bash"));

@@ -1,18 +1,19 @@
+//! `cargo kdump diff`.
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use kdump_build::internal::{Listing, Stage};
+use kdump_build::internal::records::Stage;
 
-use super::{Verdict, stage_parser};
+use super::{Verdict, has_whole_functions, stage_parser};
 use crate::context::Context;
-use crate::inspect::Inspector;
-use crate::inspect::differences::Differences;
-use crate::inspect::pairing::Pairing;
-use crate::inspect::versions::Version;
-use crate::select::{Origin, SELECTOR_HELP, Scope};
-use crate::view::difference;
+use crate::query::inspect::Inspector;
+use crate::query::inspect::differences::Differences;
+use crate::query::inspect::pairing::Pairing;
+use crate::query::select::{Origin, SELECTOR_HELP, Scope};
+use crate::render::difference;
 
 /// Compare units or kernels with their previous build, or with each other
 ///
@@ -33,16 +34,16 @@ pub struct Diff {
     #[arg(conflicts_with_all = ["archs", "compilers"])]
     other: Option<String>,
     /// Compare two of its architectures
-    #[arg(long, value_name = "OLD,NEW", conflicts_with_all = ["compilers", "arch"], value_parser = pair)]
+    #[arg(long, value_name = "OLD,NEW", conflicts_with_all = ["compilers", "arch"], value_parser = parse_pair)]
     archs: Option<[String; 2]>,
     /// Compare its latest builds by two compilers, such as nvcc,clang or "nvcc 12,nvcc 13"
-    #[arg(long, value_name = "OLD,NEW", value_parser = pair)]
+    #[arg(long, value_name = "OLD,NEW", value_parser = parse_pair)]
     compilers: Option<[String; 2]>,
     /// Compare with the units of this archive
     #[arg(long, value_name = "FILE.tar.zst", conflicts_with_all = ["other", "archs", "compilers"])]
     baseline: Option<PathBuf>,
     /// The stage to compare [default: ptx or asm]
-    #[arg(long, value_parser = stage_parser(|&stage| Listing::can_read(stage) && stage != Stage::MarkedAsm))]
+    #[arg(long, value_parser = stage_parser(has_whole_functions))]
     stage: Option<Stage>,
     /// Give the tables without the code
     #[arg(long)]
@@ -59,9 +60,11 @@ pub struct Diff {
     origin: Origin,
 }
 
-fn pair(text: &str) -> Result<[String; 2]> {
-    match text.split(',').map(str::trim).collect::<Vec<_>>()[..] {
-        [old, new] if !old.is_empty() && !new.is_empty() => Ok([old.into(), new.into()]),
+/// Parses `OLD,NEW`.
+fn parse_pair(text: &str) -> Result<[String; 2]> {
+    let names: Vec<&str> = text.split(',').map(str::trim).collect();
+    match names[..] {
+        [old, new] if !old.is_empty() && !new.is_empty() => Ok([old.to_owned(), new.to_owned()]),
         _ => bail!("name two, with a comma between them"),
     }
 }
@@ -69,36 +72,58 @@ fn pair(text: &str) -> Result<[String; 2]> {
 impl Diff {
     pub fn run(self, context: &Context) -> Result<Verdict> {
         let context = &self.origin.open(context)?;
+        let differences = self.compare(context)?;
+        let with_code = !self.summary;
+        if context.global.json {
+            context.terminal.json(&differences)?;
+        } else if self.markdown {
+            context.terminal.report(&difference::markdown(&differences, with_code))?;
+        } else {
+            context.terminal.report(&difference::text(&differences, with_code))?;
+        }
+        Ok(Verdict::good_if(!differences.different || !self.exit_code))
+    }
+
+    fn compare(&self, context: &Context) -> Result<Differences> {
         let inspector = Inspector::open(context)?;
         let baseline = self.baseline.as_ref().map(|archive| context.reading_file(archive)).transpose()?;
-        let earlier = baseline.as_ref().map(Inspector::open).transpose()?;
+        let baseline_inspector = baseline.as_ref().map(Inspector::open).transpose()?;
+        let old_inspector = baseline_inspector.as_ref().unwrap_or(&inspector);
+
         let mut differences = Differences::default();
-        let pairing = Pairing {
+        let pairing = self.pairing();
+        let pairs = if let (Some(old), Some(new)) = (&self.selector, &self.other) {
+            pairing.named_pairs([old, new], &inspector, context)?
+        } else if let Some(baseline) = &baseline {
+            pairing.baseline_pairs([baseline, context], &mut differences)?
+        } else {
+            pairing.found_pairs(&inspector, context)?
+        };
+        let compared = inspector.on_all_cores(&pairs, |pair| inspector.compare(old_inspector, pair, self.stage))?;
+        drop(inspector);
+
+        let mut warnings = BTreeSet::new();
+        for (comparison, warning) in compared {
+            differences.units.push(comparison);
+            if let Some(warning) = warning {
+                warnings.insert(warning);
+            }
+        }
+        for warning in &warnings {
+            context.terminal.warning(warning);
+        }
+        let has_changes = differences.units.iter().any(|comparison| !comparison.parts.is_empty());
+        differences.different = has_changes || !differences.added.is_empty() || !differences.removed.is_empty();
+        Ok(differences)
+    }
+
+    fn pairing(&self) -> Pairing<'_> {
+        Pairing {
             scope: &self.scope,
             selector: self.selector.as_deref(),
             archs: self.archs.as_ref(),
             compilers: self.compilers.as_ref(),
             needs_all: self.exit_code,
-        };
-        let pairs = match (self.selector.as_ref().zip(self.other.as_ref()), &baseline) {
-            (Some((old, new)), _) => pairing.named_pairs([old, new], &inspector, context)?,
-            (_, Some(baseline)) => pairing.baseline_pairs([baseline, context], &mut differences)?,
-            _ => pairing.found_pairs(&inspector, context)?,
-        };
-        let compare = |pair: &[Version; 2]| inspector.compare(earlier.as_ref().unwrap_or(&inspector), pair, self.stage);
-        let warnings: BTreeSet<_>;
-        (differences.units, warnings) = inspector.on_all_cores(&pairs, compare)?.into_iter().unzip();
-        drop(inspector);
-        warnings.iter().flatten().for_each(|warning| context.terminal.warning(warning));
-
-        differences.different = differences.units.iter().any(|comparison| !comparison.parts.is_empty())
-            || differences.added.len() + differences.removed.len() > 0;
-        if context.global.json {
-            context.terminal.json(&differences)?;
-        } else {
-            let render = if self.markdown { difference::markdown } else { difference::text };
-            context.terminal.report(&render(&differences, !self.summary))?;
         }
-        Ok(Verdict::good_if(!differences.different || !self.exit_code))
     }
 }

@@ -1,32 +1,25 @@
+//! `cargo kdump doctor`.
+
 use std::path::Path;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use clap::Args;
-use kdump_build::internal::{
-    Arch, Caller, Compiler, Environment, GET_TOOLKIT, Key, Language, Prober, Request, Setting, Stage, build, printable,
-    write_if_changed,
+use kdump_build::internal::building::{Prepared, Request, Setting, SettingKey, build};
+use kdump_build::internal::compilers::toolkit::{self, GET_TOOLKIT, Toolkit};
+use kdump_build::internal::compilers::{
+    Prober, ROUTES, Route, TOOLKIT_PROGRAMS, cuda_compiler, find_gpus, find_llvm, is_choice,
 };
+use kdump_build::internal::os::write_if_changed;
+use kdump_build::internal::records::Stage;
+use kdump_build::internal::settings::Mode;
+use kdump_build::internal::text::printable;
 use serde::Serialize;
-use serde_json::json;
 
 use super::Verdict;
 use crate::context::Context;
-use crate::view::table::Table;
+use crate::text::table::Table;
 
-const CUDA: &str = "extern \"C\" __global__ void probe(float *x) { x[threadIdx.x] += 1; }\n";
-const C: &str = "void probe(float *x) { *x += 1; }\n";
-const RUST: &str = "#![no_std]\n#[unsafe(no_mangle)]\npub extern \"C\" fn probe(x: &mut f32) { *x += 1.0; }\n";
-
-/// The routes of the other languages: a source's ending and text, its compiler, and the stage to try for.
-const OTHERS: [(&str, &str, Compiler, Stage); 7] = [
-    ("c", C, Compiler::Clang, Stage::Asm),
-    ("c", C, Compiler::Cc, Stage::Asm),
-    ("cl", "kernel void probe(global float *x) { x[get_global_id(0)] += 1; }\n", Compiler::Clang, Stage::Ptx),
-    ("ll", "define ptx_kernel void @probe() {\n  ret void\n}\n", Compiler::Llvm, Stage::Ptx),
-    ("mlir", "gpu.module @m {\n  gpu.func @probe() kernel {\n    gpu.return\n  }\n}\n", Compiler::Mlir, Stage::Ptx),
-    ("rs", RUST, Compiler::Rustc, Stage::Asm),
-    ("rs", RUST, Compiler::Rustc, Stage::Ptx),
-];
+const TOOLKIT: &str = "CUDA toolkit";
 
 /// Show which tools were found, where and why, and try each route on a small kernel
 ///
@@ -35,6 +28,15 @@ const OTHERS: [(&str, &str, Compiler, Stage); 7] = [
 #[command(after_help = "Examples:\n  cargo kdump doctor")]
 pub struct Doctor {}
 
+#[derive(Serialize)]
+struct Findings {
+    tools: Vec<Part>,
+    gpus: Vec<String>,
+    default_compiler: Option<&'static str>,
+    routes: Vec<Attempt>,
+}
+
+/// A program or a folder that builds need.
 #[derive(Default, Serialize)]
 struct Part {
     name: &'static str,
@@ -46,8 +48,23 @@ struct Part {
     problem: Option<String>,
 }
 
+impl Part {
+    fn found(name: &'static str, path: &Path, reason: &str) -> Self {
+        Self { name, path: Some(path.display().to_string()), reason: Some(reason.to_owned()), ..Self::default() }
+    }
+
+    fn lacking(name: &'static str, problem: impl ToString) -> Self {
+        Self { name, problem: Some(problem.to_string()), ..Self::default() }
+    }
+
+    fn in_version(self, version: &str) -> Self {
+        Self { version: Some(version.to_owned()), ..self }
+    }
+}
+
+/// One try at making a stage by one route.
 #[derive(Serialize)]
-struct Route {
+struct Attempt {
     language: &'static str,
     compiler: &'static str,
     stage: &'static str,
@@ -58,135 +75,144 @@ struct Route {
 impl Doctor {
     pub fn run(self, context: &Context) -> Result<Verdict> {
         let mut prober = Prober::new(&context.environment, &context.folder);
-        let parts = parts(&mut prober, context);
-        let gpus: Vec<_> = prober.gpus().iter().map(Arch::to_string).collect();
-
-        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-        let request = Request {
-            caller: Caller::Command,
-            package: "doctor".into(),
-            version: String::new(),
-            root: context.folder.clone(),
-            out_dir: folder.path().to_owned(),
-            name: String::new(),
-            settings: Vec::new(),
-            emit: Vec::new(),
+        let mut tools = toolkit_parts(&mut prober);
+        tools.extend(llvm_parts(&mut prober));
+        tools.push(cache_part(context));
+        let findings = Findings {
+            tools,
+            gpus: find_gpus(&mut prober).iter().map(ToString::to_string).collect(),
+            default_compiler: cuda_compiler(&mut prober).ok(),
+            routes: try_routes(context)?,
         };
-        let chosen = request
-            .compiler(&context.environment)
-            .and_then(|asked| prober.toolchain(Language::Cuda, asked, &[]))
-            .ok()
-            .map(|toolchain| toolchain.compiler());
-        let attempt = |route| try_route(route, &request, &context.environment);
-        let mut routes = Vec::new();
-        for compiler in [Compiler::Nvcc, Compiler::Clang] {
-            routes.push(attempt(("cu", CUDA, compiler, Stage::Ptx)));
-            if routes.last().is_some_and(|route| route.works) {
-                routes.extend([Stage::Sass, Stage::Object].map(|stage| attempt(("cu", CUDA, compiler, stage))));
-            }
-        }
-        let works =
-            routes.iter().any(|route| route.works && chosen.is_some_and(|chosen| chosen.name() == route.compiler));
-        routes.extend(OTHERS.map(attempt));
-
         if context.global.json {
-            context.terminal.json(&json!({ "tools": parts, "gpus": gpus, "default_compiler": chosen.map(Compiler::name), "routes": routes }))?;
+            context.terminal.json(&findings)?;
         } else {
-            context.terminal.report(&render(&parts, &gpus, chosen, &routes))?;
+            context.terminal.report(&render(&findings))?;
         }
-        Ok(Verdict::good_if(works))
+        // The routes for CUDA come first.
+        let by_default = findings.routes.iter().find(|attempt| Some(attempt.compiler) == findings.default_compiler);
+        Ok(Verdict::good_if(by_default.is_some_and(|attempt| attempt.works)))
     }
 }
 
-fn parts(prober: &mut Prober<'_>, context: &Context) -> Vec<Part> {
-    let found = |name, path: &Path, version: Option<&str>, reason: &str| Part {
-        name,
-        path: Some(path.display().to_string()),
-        version: version.map(str::to_owned),
-        reason: Some(reason.to_owned()),
-        problem: None,
+fn toolkit_parts(prober: &mut Prober<'_>) -> Vec<Part> {
+    let toolkit = match toolkit::find(prober) {
+        Ok(Some(toolkit)) => toolkit,
+        Ok(None) => return vec![Part::lacking(TOOLKIT, format!("not found. {GET_TOOLKIT}"))],
+        Err(cause) => return vec![Part::lacking(TOOLKIT, cause)],
     };
-    let lacking = |name, problem: String| Part { name, problem: Some(problem), ..Part::default() };
-    let mut parts = Vec::new();
-    match prober.toolkit() {
-        Ok(Some(toolkit)) => {
-            parts.push(found("CUDA toolkit", &toolkit.root, Some(&toolkit.version), &toolkit.reason));
-            for name in ["nvcc", "ptxas", "fatbinary", "nvdisasm"] {
-                let path =
-                    if name == "nvcc" { toolkit.nvcc.clone() } else { prober.toolkit_program(Some(&toolkit), name) };
-                let reason = |path: &Path| {
-                    if path.starts_with(&toolkit.root) { "in the toolkit" } else { "outside the toolkit" }
-                };
-                parts.push(
-                    path.map_or_else(
-                        || lacking(name, "not found".into()),
-                        |path| found(name, &path, None, reason(&path)),
-                    ),
-                );
-            }
-        }
-        Ok(None) => parts.push(lacking("CUDA toolkit", format!("not found. {GET_TOOLKIT}"))),
-        Err(cause) => parts.push(lacking("CUDA toolkit", cause.to_string())),
-    }
-    match prober.llvm() {
-        Ok(llvm) => parts.extend([
-            found("clang", &llvm.clang.path, Some(&llvm.version), &llvm.clang.reason),
-            found("opt", &llvm.opt, None, "of clang's LLVM"),
-            found("llc", &llvm.llc, None, "of clang's LLVM"),
-        ]),
-        Err(cause) => parts.push(lacking("clang", cause.to_string())),
-    }
-    let reason =
-        if context.environment.path("KDUMP_CACHE_DIR").is_some() { "named by KDUMP_CACHE_DIR" } else { "the default" };
-    let settings = context.environment.cache_mode().and_then(|_| context.environment.max_size());
-    parts.push(match settings.map_err(anyhow::Error::from).and_then(|_| context.store()) {
-        Ok(store) => found("cache", store.root(), None, reason),
-        Err(cause) => lacking("cache", cause.to_string()),
-    });
+    let mut parts = vec![Part::found(TOOLKIT, &toolkit.root, &toolkit.reason).in_version(&toolkit.version)];
+    parts.extend(TOOLKIT_PROGRAMS.map(|name| toolkit_program(name, &toolkit, prober)));
     parts
 }
 
-/// Compiles for real, without the cache.
-fn try_route(route: (&str, &str, Compiler, Stage), request: &Request, environment: &Environment) -> Route {
-    let (ending, text, compiler, stage) = route;
-    let mut environment = environment.clone();
-    environment.set("KDUMP_CACHE", "off");
-    environment.set("KDUMP_COMPILER", if compiler <= Compiler::Cc { compiler.name() } else { "" });
-    environment.unset("KDUMP_TRACE");
-    let source = request.out_dir.join(format!("probe.{ending}"));
-    let mut request =
-        Request { emit: vec![stage], settings: vec![Setting::new(Key::File, source.display())], ..request.clone() };
-    let report = write_if_changed(&source, text.as_bytes())
-        .and_then(|()| request.add_cc_commands(&environment))
-        .and_then(|_| build(&request, &environment, &|_| {}));
-    let problem = match report {
-        Ok(report) => {
-            report.units.iter().find_map(|built| Some(format!("{}{}", built.messages, built.unit.failure.as_ref()?)))
-        }
-        Err(cause) => Some(cause.to_string()),
-    };
-    let language = Language::of(&source).map_or("", Language::name);
-    Route { language, compiler: compiler.name(), stage: stage.name(), works: problem.is_none(), problem }
+fn toolkit_program(name: &'static str, toolkit: &Toolkit, prober: &Prober<'_>) -> Part {
+    let path = if name == "nvcc" { toolkit.nvcc.clone() } else { toolkit::find_program(prober, Some(toolkit), name) };
+    match path {
+        Some(path) if path.starts_with(&toolkit.root) => Part::found(name, &path, "in the toolkit"),
+        Some(path) => Part::found(name, &path, "outside the toolkit"),
+        None => Part::lacking(name, "not found"),
+    }
 }
 
-fn render(parts: &[Part], gpus: &[String], chosen: Option<Compiler>, routes: &[Route]) -> String {
+fn llvm_parts(prober: &mut Prober<'_>) -> Vec<Part> {
+    match find_llvm(prober) {
+        Ok(llvm) => vec![
+            Part::found("clang", &llvm.clang.path, &llvm.clang.reason).in_version(&llvm.version),
+            Part::found("opt", &llvm.opt, "of clang's LLVM"),
+            Part::found("llc", &llvm.llc, "of clang's LLVM"),
+        ],
+        Err(cause) => vec![Part::lacking("clang", cause)],
+    }
+}
+
+fn cache_part(context: &Context) -> Part {
+    let environment = &context.environment;
+    if let Err(cause) = environment.cache_mode().and_then(|_| environment.max_size()) {
+        return Part::lacking("cache", cause);
+    }
+    let reason = if environment.path("KDUMP_CACHE_DIR").is_some() { "named by KDUMP_CACHE_DIR" } else { "the default" };
+    match context.store() {
+        Ok(store) => Part::found("cache", store.root(), reason),
+        Err(cause) => Part::lacking("cache", cause),
+    }
+}
+
+fn try_routes(context: &Context) -> Result<Vec<Attempt>> {
+    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let mut attempts = Vec::new();
+    for route in ROUTES {
+        let attempt = |&stage: &Stage| try_route(route, stage, folder.path(), context);
+        let first: Vec<_> = route.trial.stages.iter().map(attempt).collect();
+        let has_worked = first.iter().all(|attempt| attempt.works);
+        attempts.extend(first);
+        if has_worked {
+            attempts.extend(route.trial.later_stages.iter().map(attempt));
+        }
+    }
+    Ok(attempts)
+}
+
+fn try_route(route: &Route, stage: Stage, folder: &Path, context: &Context) -> Attempt {
+    let problem = compile_trial(route, stage, folder, context).err().map(|cause| cause.to_string());
+    Attempt {
+        language: route.languages[0].name,
+        compiler: route.compiler,
+        stage: stage.name(),
+        works: problem.is_none(),
+        problem,
+    }
+}
+
+/// Compiles for real, without the cache.
+fn compile_trial(route: &Route, stage: Stage, folder: &Path, context: &Context) -> Result<()> {
+    let mut environment = context.environment.clone();
+    environment.overrides.cache_mode = Some(Mode::Off);
+    environment.overrides.skips_trace = true;
+
+    let source = folder.join(format!("probe.{}", route.languages[0].endings[0]));
+    write_if_changed(&source, route.trial.text.as_bytes())?;
+    let mut request = Request {
+        package: "doctor".into(),
+        out_dir: folder.to_owned(),
+        settings: vec![Setting::new(SettingKey::File, source.display())],
+        emit: vec![stage],
+        ..Request::of_command(&context.folder)
+    };
+    if is_choice(route.compiler) {
+        request.settings.push(Setting::new(SettingKey::Compiler, route.compiler));
+    }
+    for built in build(&Prepared::new(request, &environment)?, &environment, &|_| {})?.results.units {
+        if let Some(failure) = built.unit.failure {
+            bail!("{}{failure}", built.messages);
+        }
+    }
+    Ok(())
+}
+
+fn render(findings: &Findings) -> String {
     let mut table = Table::new(&["FOUND", "VERSION", "WHERE", "WHY"]);
-    for part in parts {
+    for part in &findings.tools {
         let cells = [&part.version, &part.path, &part.reason].map(|cell| cell.as_deref().unwrap_or("-"));
         table.row([part.name].into_iter().chain(cells));
     }
-    let mut text = format!(
-        "\nGPUs: {}\n",
-        if gpus.is_empty() { "none, and none is needed to build".to_owned() } else { gpus.join(", ") }
-    );
-    text += &format!("Builds use: {}\n\n", chosen.map_or("no compiler", Compiler::name));
-    text.extend(parts.iter().filter_map(|part| Some(format!("{}: {}\n\n", part.name, part.problem.as_ref()?))));
-    for route in routes {
-        let verdict = route
-            .problem
-            .as_ref()
-            .map_or("works".to_owned(), |problem| format!("fails\n  {}", problem.replace('\n', "\n  ")));
-        text += &format!("{}, {} to {}: {verdict}\n", route.language, route.compiler, route.stage);
+    let gpus = if findings.gpus.is_empty() {
+        "none, and none is needed to build".to_owned()
+    } else {
+        findings.gpus.join(", ")
+    };
+    let mut text = format!("\nGPUs: {gpus}\nBuilds use: {}\n\n", findings.default_compiler.unwrap_or("no compiler"));
+    for part in &findings.tools {
+        if let Some(problem) = &part.problem {
+            text += &format!("{}: {problem}\n\n", part.name);
+        }
+    }
+    for attempt in &findings.routes {
+        let verdict = match &attempt.problem {
+            Some(problem) => format!("fails\n  {}", problem.replace('\n', "\n  ")),
+            None => "works".to_owned(),
+        };
+        text += &format!("{}, {} to {}: {verdict}\n", attempt.language, attempt.compiler, attempt.stage);
     }
     table.render() + &printable(&text)
 }

@@ -1,3 +1,5 @@
+//! `cargo kdump export`.
+
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::BufWriter;
@@ -6,20 +8,20 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use clap::Args;
-use kdump_build::internal::Stage;
+use kdump_build::internal::records::{Stage, Stored, Unit};
 use kdump_cache::{Hash, Kind, Store};
 use serde_json::json;
 
 use super::Verdict;
 use crate::context::Context;
-use crate::extraction::{Extraction, is_optional};
-use crate::inspect::Inspector;
-use crate::select::{Choice, Entry, SELECTOR_HELP, Scope};
-use crate::share::{Archive, Parcel, pack};
-use crate::terminal::write_json;
-use crate::view::format::{count, size};
+use crate::portable::{Archive, PortableUnit, pack};
+use crate::query::inspect::Inspector;
+use crate::query::select::{Choice, Entry, SELECTOR_HELP, Scope};
+use crate::render::extraction::{Extraction, is_optional};
+use crate::text::quantities::{count, size};
+use crate::text::terminal::write_json;
 
-const FIGURES: &str = "kdump-stats.json";
+const FIGURES_FILE: &str = "kdump-stats.json";
 
 /// Write one archive with every stage of the latest builds, to upload, read or import elsewhere
 ///
@@ -41,27 +43,36 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, context: &Context) -> Result<Verdict> {
-        let (inspector, selector) = (Inspector::open(context)?, self.selector.as_deref());
+        let inspector = Inspector::open(context)?;
+        let selector = self.selector.as_deref();
         let entries = self.scope.entries(context, &inspector.store, selector)?;
         let choices = self.scope.require(&entries, selector, &context.folder)?;
         let mut units: Vec<_> = choices.iter().map(|choice| choice.entry).collect();
         units.sort_by_key(|entry| &entry.summary.id);
         units.dedup_by_key(|entry| &entry.summary.id);
-        units.iter().for_each(|entry| inspector.reader.hold(entry.id()));
+        // Making one unit's stages may trim the cache, which must not remove the units that are still to come.
+        for entry in &units {
+            inspector.reader.hold(entry.id());
+        }
 
-        let (mut archive, mut warnings) = (Archive::empty()?, BTreeSet::new());
-        for (parcel, lacking) in inspector.on_all_cores(&units, |entry| gather(entry, &inspector, &archive.store))? {
-            archive.add(&parcel, 0)?;
-            warnings.extend(lacking);
+        let mut archive = Archive::empty()?;
+        let mut warnings = BTreeSet::new();
+        for copied in inspector.on_all_cores(&units, |entry| copy_unit(entry, &inspector, &archive.store))? {
+            archive.add(&copied.portable, 0)?;
+            warnings.extend(copied.warnings);
         }
         drop(inspector);
-        warnings.iter().for_each(|warning| context.terminal.warning(warning));
+        for warning in &warnings {
+            context.terminal.warning(warning);
+        }
 
-        let (archive, readable) = (Arc::new(archive), tempfile::tempdir().context("cannot make a temporary folder")?);
-        write_readable(&context.reading(archive.clone()), readable.path())?;
+        let archive = Arc::new(archive);
+        let readable = tempfile::tempdir().context("cannot make a temporary folder")?;
+        write_readable_files(&context.reading(archive.clone()), readable.path())?;
         pack(&archive, readable.path(), &self.out)?;
 
-        let (bytes, path) = (self.out.metadata()?.len(), self.out.to_string_lossy());
+        let bytes = self.out.metadata()?.len();
+        let path = self.out.to_string_lossy();
         context.terminal.status("Exported", &format!("{} to {path} ({})", count(units.len(), "unit"), size(bytes)));
         if context.global.json {
             let ids: Vec<_> = archive.units.iter().map(Hash::to_string).collect();
@@ -71,33 +82,53 @@ impl Export {
     }
 }
 
-/// Makes the stages that a unit lacks, and copies all its files. Also says why any could not be made.
-fn gather(entry: &Entry, inspector: &Inspector<'_>, copy: &Store) -> Result<(Parcel, Vec<String>)> {
-    let (mut unit, mut lacking) = (inspector.load(entry)?, Vec::new());
-    let keep = |bytes: &[u8]| copy.put_blob(Hash::of(bytes), bytes);
+struct CopiedUnit {
+    portable: PortableUnit,
+    /// Why any of its stages could not be made.
+    warnings: Vec<String>,
+}
+
+/// Copies all of a unit's files to `target`, with every stage that can be made.
+fn copy_unit(entry: &Entry, inspector: &Inspector<'_>, target: &Store) -> Result<CopiedUnit> {
+    let mut unit = inspector.load(entry)?;
+    let warnings = copy_stages(&mut unit, inspector, target)?;
+    let other_files: Vec<Stored> =
+        unit.files().filter(|file| target.entry(Kind::Blob.link(file.blob)).is_none()).cloned().collect();
+    for file in other_files {
+        let bytes = inspector.reader.file(&mut unit, &file.name)?;
+        target.put_blob(Hash::of(&bytes), &bytes)?;
+    }
+    Ok(CopiedUnit { portable: PortableUnit::for_archive(&unit, &inspector.store), warnings })
+}
+
+/// Copies each stage, making it first if the unit lacks it. Returns the warnings for those that cannot be made.
+fn copy_stages(unit: &mut Unit, inspector: &Inspector<'_>, target: &Store) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
     for &stage in Stage::ALL {
-        for file in unit.offers(stage).into_iter().map(|(_, file)| file.to_owned()).collect::<Vec<_>>() {
-            match inspector.reader.file(&mut unit, &file) {
-                Ok(bytes) => keep(&bytes)?,
-                Err(cause) => lacking.extend((!is_optional(stage)).then(|| cause.to_string())),
+        let files: Vec<String> = unit.offers(stage).into_iter().map(|(_arch, file)| file.to_owned()).collect();
+        for file in files {
+            match inspector.reader.file(unit, &file) {
+                Ok(bytes) => target.put_blob(Hash::of(&bytes), &bytes)?,
+                Err(_) if is_optional(stage) => {}
+                Err(cause) => warnings.push(cause.to_string()),
             }
         }
     }
-    for file in
-        unit.files().filter(|file| copy.entry(Kind::Blob.link(file.blob)).is_none()).cloned().collect::<Vec<_>>()
-    {
-        keep(&inspector.reader.file(&mut unit, &file.name)?)?;
-    }
-    Ok((Parcel::for_archive(&unit, &inspector.store), lacking))
+    Ok(warnings)
 }
 
-/// What `extract` and `stats` give. They read the copy, which has none of this machine's paths and times.
-fn write_readable(copy: &Context, out: &Path) -> Result<()> {
-    let (inspector, scope) = (Inspector::open(copy)?, Scope::default());
-    let entries = scope.entries(copy, &inspector.store, None)?;
+/// Writes what `extract` and `stats` give. They read the archive, which has none of this machine's paths and times.
+fn write_readable_files(archive: &Context, out: &Path) -> Result<()> {
+    let inspector = Inspector::open(archive)?;
+    let scope = Scope::default();
+    let entries = scope.entries(archive, &inspector.store, None)?;
     let mut choices: Vec<_> = entries.iter().map(Choice::unit).collect();
     Extraction { out, stages: &[], scope: &scope }.write(&choices, &inspector)?;
+
     choices.retain(|choice| choice.entry.summary.failure.is_none());
-    let kernels = inspector.each_branch(&choices, &scope, |branch, names| Ok(branch.measure_anyhow(names)?.0))?;
-    Ok(write_json(BufWriter::new(File::create(out.join(FIGURES))?), &json!({ "kernels": kernels.concat() }))?)
+    let branches = inspector.each_branch(&choices, &scope, |branch, names| branch.measure_anyhow(names))?;
+    let kernels: Vec<_> = branches.into_iter().flat_map(|(kernels, _warning)| kernels).collect();
+    let file = BufWriter::new(File::create(out.join(FIGURES_FILE))?);
+    write_json(file, &json!({ "kernels": kernels }))?;
+    Ok(())
 }

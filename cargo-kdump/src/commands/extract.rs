@@ -1,15 +1,17 @@
+//! `cargo kdump extract`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use kdump_build::internal::Stage;
+use kdump_build::internal::records::Stage;
 
 use super::{Verdict, stage_parser};
 use crate::context::Context;
-use crate::extraction::{Extraction, Missing};
-use crate::inspect::Inspector;
-use crate::select::{Origin, SELECTOR_HELP, Scope};
-use crate::view::format::count;
+use crate::query::inspect::Inspector;
+use crate::query::select::{Origin, SELECTOR_HELP, Scope};
+use crate::render::extraction::{Extraction, Manifest, Missing};
+use crate::text::quantities::count;
 
 /// Write stages as files, with a JSON manifest beside them
 #[derive(Args)]
@@ -35,10 +37,13 @@ pub struct Extract {
 impl Extract {
     pub fn run(self, context: &Context) -> Result<Verdict> {
         let context = &self.origin.open(context)?;
-        let (store, selector) = (context.store()?, self.selector.as_deref());
-        let entries = self.scope.entries(context, &store, selector)?;
+        let terminal = context.terminal;
+        let selector = self.selector.as_deref();
+        let entries = self.scope.entries(context, &context.store()?, selector)?;
         let choices = self.scope.require(&entries, selector, &context.folder)?;
-        if let Some(selector) = selector.filter(|_| choices.len() > 1) {
+        if let Some(selector) = selector
+            && choices.len() > 1
+        {
             return Err(self.scope.ambiguous(selector, &choices, &entries));
         }
         let inspector = Inspector::open(context)?;
@@ -46,26 +51,34 @@ impl Extract {
         let manifest = extraction.write(&choices, &inspector)?;
         drop(inspector);
 
-        let mut missing: Vec<&Missing> = manifest.units.iter().flat_map(|unit| &unit.missing).collect();
-        missing.sort_by_key(|missing| &missing.reason);
-        missing.dedup_by_key(|missing| &missing.reason);
-        for missing in &missing {
+        let mut has_errors = false;
+        for missing in distinct_missing(&manifest) {
             if missing.is_error {
-                context.terminal.error(&missing.reason)
+                terminal.error(&missing.reason);
+                has_errors = true;
             } else {
-                context.terminal.warning(&missing.reason)
+                terminal.warning(&missing.reason);
             }
         }
-        let files = manifest.units.iter().map(|unit| unit.files.len()).sum();
-        context.terminal.status(
-            "Extracted",
-            &format!("{} of {} to {}", count(files, "file"), count(choices.len(), "unit"), self.out.display()),
-        );
+        let files = count(manifest.units.iter().map(|unit| unit.files.len()).sum(), "file");
+        let units = count(choices.len(), "unit");
+        terminal.status("Extracted", &format!("{files} of {units} to {}", self.out.display()));
         if context.global.json {
-            context.terminal.json(&manifest)?;
+            terminal.json(&manifest)?;
         }
-        let was_written =
-            |stage: &Stage| manifest.units.iter().flat_map(|unit| &unit.files).any(|file| file.stage == stage.name());
-        Ok(Verdict::good_if(missing.iter().all(|missing| !missing.is_error) && self.stage.iter().all(was_written)))
+        let has_requested_stages = self.stage.iter().all(|&stage| has_file_of(stage, &manifest));
+        Ok(Verdict::good_if(has_requested_stages && !has_errors))
     }
+}
+
+/// The stages that could not be written, once for each reason.
+fn distinct_missing<'a>(manifest: &'a Manifest<'_>) -> Vec<&'a Missing> {
+    let mut missing: Vec<&Missing> = manifest.units.iter().flat_map(|unit| &unit.missing).collect();
+    missing.sort_by_key(|missing| &missing.reason);
+    missing.dedup_by_key(|missing| &missing.reason);
+    missing
+}
+
+fn has_file_of(stage: Stage, manifest: &Manifest<'_>) -> bool {
+    manifest.units.iter().flat_map(|unit| &unit.files).any(|file| file.stage == stage.name())
 }

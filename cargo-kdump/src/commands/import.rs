@@ -1,3 +1,5 @@
+//! `cargo kdump import`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -7,8 +9,8 @@ use serde_json::json;
 
 use super::Verdict;
 use crate::context::Context;
-use crate::share::Archive;
-use crate::view::format::count;
+use crate::portable::Archive;
+use crate::text::quantities::count;
 
 /// Add an archive's units to the cache, so that the same build runs no compiler
 ///

@@ -1,18 +1,28 @@
-use std::fs::{self, File};
+//! `cargo kdump init`.
+
+use std::collections::BTreeMap;
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 use clap::Args;
-use kdump_build::internal::replace;
+use kdump_build::internal::os::replace;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
+use toml_edit::Value;
 
 use super::Verdict;
+use crate::cargo_manifest::{BuildScript, CargoManifest};
 use crate::context::Context;
+use crate::text::terminal::Terminal;
 use crate::workspace::{Member, Workspace};
 
 const HELPER: &str = "kdump-build";
-const TABLE: &str = "[build-dependencies]";
+const MANIFEST_FILE: &str = "Cargo.toml";
+const SCRIPT_FILE: &str = "build.rs";
+const KERNEL_FILE: &str = "kernels/saxpy.cu";
 const CALL: &str = r#"kdump_build::Build::new().dir("kernels").compile("kernels")"#;
 const KERNEL: &str = r#"// y = a * x + y, with one element for each thread.
 extern "C" __global__ void saxpy(unsigned count, float a, const float *x, float *y) {
@@ -41,44 +51,34 @@ pub struct Init {
 
 impl Init {
     pub fn run(self, context: &Context) -> Result<Verdict> {
+        let terminal = context.terminal;
         let workspace = Workspace::read(context)?;
-        let (package, terminal) = (current_package(&workspace, context)?, context.terminal);
-        let (manifest, mut written) = (package.root.join("Cargo.toml"), Vec::new());
-        let text = fs::read_to_string(&manifest).with_context(|| format!("cannot read {}", manifest.display()))?;
-        let table = parse(&text)?;
+        let package = current_package(&workspace, context)?;
+        let manifest_path = package.root.join(MANIFEST_FILE);
+        let mut manifest = CargoManifest::read(&manifest_path)?;
+
+        let mut written = Vec::new();
         if !package.build_dependencies.iter().any(|name| name == HELPER) {
-            rewrite(&manifest, &with_dependency(&text, &self.source()?)?)?;
+            manifest.add_build_dependency(HELPER, self.dependency_source()?)?;
+            manifest.write(&manifest_path)?;
             terminal.status("Adding", &format!("{HELPER} to the build dependencies of {}", package.name));
-            written.push("Cargo.toml");
+            written.push(MANIFEST_FILE);
         }
 
-        let named_script = table.get("package").and_then(|package| package.get("build"));
-        let script = named_script.and_then(toml::Value::as_str).unwrap_or("build.rs");
-        let is_set_up = fs::read_to_string(package.root.join(script)).is_ok_and(|text| text.contains("kdump_build"));
-        let has_kernels = package.root.join("kernels").read_dir().is_ok_and(|mut files| files.next().is_some());
-        let main = format!("fn main() -> kdump_build::Result<()> {{\n    {CALL}\n}}\n");
-        let may_add_script = named_script.is_none_or(|value| value.as_bool() == Some(true));
-        // The script is the sign that all is done, so it comes last.
-        for (is_wanted, name, text) in
-            [(!has_kernels, "kernels/saxpy.cu", KERNEL), (may_add_script, "build.rs", &*main)]
-        {
-            if is_wanted && !is_set_up && create(&package.root.join(name), text)? {
-                terminal.status("Created", name);
-                written.push(name);
-            }
-        }
-
-        if written.is_empty() && is_set_up {
-            terminal.note(&format!("{} uses kdump already", package.name));
-        } else if !is_set_up {
-            if !written.contains(&"build.rs") {
+        let script = manifest.build_script();
+        if !calls_kdump(&script, &package.root) {
+            written.extend(create_starter_files(&script, &package.root, terminal)?);
+            if !written.contains(&SCRIPT_FILE) {
                 terminal.note(&format!("the build script was left as it is; have it call\n    {CALL}?;"));
             }
             terminal.note(
                 "run `cargo kdump build`. The crate gets each kernel's PTX as a constant with\n    \
                  include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\"));",
             );
+        } else if written.is_empty() {
+            terminal.note(&format!("{} uses kdump already", package.name));
         }
+
         if context.global.json {
             terminal.json(&json!({ "package": package.name, "written": written }))?;
         }
@@ -86,100 +86,113 @@ impl Init {
     }
 
     /// The dependency's value in Cargo.toml.
-    fn source(&self) -> Result<String> {
-        let in_folder = |folder: &Path| {
-            ensure!(
-                folder.join("Cargo.toml").is_file(),
-                "{} holds no Cargo.toml; name kdump's build-support",
-                folder.display()
-            );
-            Ok(format!("{{ path = {} }}", quoted(&folder.canonicalize()?.to_string_lossy())))
-        };
-        let beside_source = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("build-support");
-        match (&self.path, &self.git, installed_from_git()) {
-            (Some(folder), ..) => in_folder(folder),
-            (_, Some(url), _) => Ok(format!("{{ git = {} }}", quoted(url))),
-            (.., Some((url, revision))) => Ok(format!("{{ git = {}, rev = {} }}", quoted(&url), quoted(&revision))),
-            _ => Ok(in_folder(&beside_source).unwrap_or_else(|_| quoted(env!("CARGO_PKG_VERSION")))),
+    fn dependency_source(&self) -> Result<Value> {
+        if let Some(folder) = &self.path {
+            return path_source(folder);
         }
+        if let Some(url) = &self.git {
+            return Ok(Value::from_iter([("git", url)]));
+        }
+        if let Some(origin) = GitOrigin::of_this_program() {
+            return Ok(Value::from_iter([("git", origin.url), ("rev", origin.revision)]));
+        }
+        let in_own_checkout = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("build-support");
+        Ok(path_source(&in_own_checkout).unwrap_or_else(|_| Value::from(env!("CARGO_PKG_VERSION"))))
     }
 }
 
+fn path_source(folder: &Path) -> Result<Value> {
+    ensure!(
+        folder.join(MANIFEST_FILE).is_file(),
+        "{} holds no Cargo.toml; name kdump's build-support",
+        folder.display()
+    );
+    let path = folder.canonicalize()?.to_string_lossy().into_owned();
+    Ok(Value::from_iter([("path", path)]))
+}
+
+/// The innermost package around the current folder, or around the manifest that was named.
 fn current_package<'a>(workspace: &'a Workspace, context: &Context) -> Result<&'a Member> {
     let place = context.global.manifest_path.as_ref().unwrap_or(&context.folder).canonicalize()?;
-    let around = workspace.members.iter().filter(|member| place.starts_with(&member.root));
-    around
+    let enclosing = workspace.members.iter().filter(|member| place.starts_with(&member.root));
+    enclosing
         .max_by_key(|member| member.root.as_os_str().len())
         .context("there is no package here; run this in a crate's folder")
 }
 
-/// The repository and the commit, as `cargo install` noted them.
-fn installed_from_git() -> Option<(String, String)> {
-    let notes = fs::read_to_string(std::env::current_exe().ok()?.parent()?.with_file_name(".crates.toml")).ok()?;
-    let own = notes.lines().find(|line| line.starts_with("\"cargo-kdump "))?;
-    let (url, revision) = own.split_once("(git+")?.1.split_once(")\"")?.0.rsplit_once('#')?;
-    Some((url.split('?').next()?.to_owned(), revision.to_owned()))
+fn calls_kdump(script: &BuildScript, root: &Path) -> bool {
+    let file = match script {
+        BuildScript::Named(file) => file,
+        BuildScript::Default | BuildScript::Disabled => SCRIPT_FILE,
+    };
+    fs::read_to_string(root.join(file)).is_ok_and(|text| text.contains("kdump_build"))
 }
 
-/// JSON's strings are TOML's too.
-fn quoted(text: &str) -> String {
-    json!(text).to_string()
-}
-
-fn parse(manifest: &str) -> Result<toml::Table> {
-    Ok(manifest.trim_start_matches('\u{feff}').parse()?)
-}
-
-/// Only a line is added, so comments, order and line endings stay as they are.
-fn with_dependency(manifest: &str, source: &str) -> Result<String> {
-    let (line, ending) = (format!("{HELPER} = {source}"), if manifest.contains("\r\n") { "\r\n" } else { "\n" });
-    let whole = if manifest.ends_with('\n') { manifest.to_owned() } else { format!("{manifest}{ending}") };
-    let mut lines: Vec<_> = whole.split_inclusive('\n').collect();
-    match lines.iter().position(|line| line.replace([' ', '\t', '\u{feff}'], "").starts_with(TABLE)) {
-        Some(heading) => drop(lines.splice(heading + 1..heading + 1, [&line, ending])),
-        None => lines.extend([ending, TABLE, ending, &line, ending]),
+/// Creates a kernel and a build script where the package has none, and returns the names of the new files.
+fn create_starter_files(script: &BuildScript, root: &Path, terminal: Terminal) -> Result<Vec<&'static str>> {
+    let mut created = Vec::new();
+    let has_kernels = root.join("kernels").read_dir().is_ok_and(|mut files| files.next().is_some());
+    if !has_kernels && !exists(&root.join(KERNEL_FILE)) {
+        create(root, KERNEL_FILE, KERNEL, terminal)?;
+        created.push(KERNEL_FILE);
     }
-    let text = lines.concat();
-    if !parse(&text).is_ok_and(|all| all.get("build-dependencies").is_some_and(|table| table.get(HELPER).is_some())) {
-        bail!("kdump cannot extend this Cargo.toml; add `{line}` to its {TABLE}, and run this again");
+    // The script comes last, since a later run takes it as the sign that everything was done.
+    if matches!(script, BuildScript::Default) && !exists(&root.join(SCRIPT_FILE)) {
+        let text = format!("fn main() -> kdump_build::Result<()> {{\n    {CALL}\n}}\n");
+        create(root, SCRIPT_FILE, &text, terminal)?;
+        created.push(SCRIPT_FILE);
     }
-    Ok(text)
+    Ok(created)
 }
 
-/// In one step, so that a full disk loses nothing. The file keeps its permissions, and a link to it stays one.
-fn rewrite(path: &Path, text: &str) -> Result<()> {
-    let old = File::options().append(true).open(path).with_context(|| format!("cannot write {}", path.display()))?;
-    let permissions = old.metadata()?.permissions();
-    Ok(replace(&path.canonicalize()?, |file| {
-        file.set_permissions(permissions)?;
-        file.write_all(text.as_bytes())
-    })?)
+/// Unlike [`Path::exists`], this counts a broken link, which must not be overwritten either.
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }
 
-/// Says whether the file was new.
-fn create(path: &Path, text: &str) -> Result<bool> {
-    if path.symlink_metadata().is_ok() {
-        return Ok(false);
+fn create(root: &Path, name: &str, text: &str, terminal: Terminal) -> Result<()> {
+    replace(&root.join(name), |file| file.write_all(text.as_bytes()))?;
+    terminal.status("Created", name);
+    Ok(())
+}
+
+/// The file `.crates.toml`, in which `cargo install` notes what it installed.
+#[derive(Deserialize)]
+struct InstalledCrates {
+    /// Each key is a package id, of the form `NAME VERSION (SOURCE)`.
+    v1: BTreeMap<String, IgnoredAny>,
+}
+
+/// The repository and the commit that a program was installed from.
+#[derive(Debug, PartialEq)]
+struct GitOrigin {
+    url: String,
+    revision: String,
+}
+
+impl GitOrigin {
+    fn of_this_program() -> Option<Self> {
+        let program = std::env::current_exe().ok()?;
+        let bin_folder = program.parent()?;
+        let text = fs::read_to_string(bin_folder.with_file_name(".crates.toml")).ok()?;
+        let installed: InstalledCrates = toml::from_str(&text).ok()?;
+        let package_id = installed.v1.keys().find(|id| id.starts_with("cargo-kdump "))?;
+        Self::from_package_id(package_id)
     }
-    replace(path, |file| file.write_all(text.as_bytes()))?;
-    Ok(true)
+
+    /// Reads an id that ends in `(git+URL?QUERY#COMMIT)`, where the query is optional.
+    fn from_package_id(id: &str) -> Option<Self> {
+        let (_, source) = id.strip_suffix(')')?.split_once("(git+")?;
+        let (url_and_query, revision) = source.rsplit_once('#')?;
+        let url = url_and_query.split('?').next()?;
+        Some(Self { url: url.to_owned(), revision: revision.to_owned() })
+    }
 }
 
 #[cfg(test)]
 #[test]
-fn a_manifest_gains_one_line_however_it_was_saved() {
-    for (old, new) in [
-        ("[package]", "[package]\n\n[build-dependencies]\nkdump-build = 1\n"),
-        (
-            "\u{feff}[ build-dependencies ] # A\r\ncc = 1\r\n",
-            "\u{feff}[ build-dependencies ] # A\r\nkdump-build = 1\r\ncc = 1\r\n",
-        ),
-        (
-            "[build-dependencies.cc]\na = 1\n",
-            "[build-dependencies.cc]\na = 1\n\n[build-dependencies]\nkdump-build = 1\n",
-        ),
-    ] {
-        assert_eq!(with_dependency(old, "1").unwrap(), new);
-    }
-    assert!(with_dependency("build-dependencies = { cc = 1 }\n", "1").is_err());
+fn a_package_id_gives_its_repository_and_commit() {
+    let origin = GitOrigin::from_package_id("cargo-kdump 0.1.0 (git+file:///kdump?branch=main#1a2b)");
+    assert_eq!(origin, Some(GitOrigin { url: "file:///kdump".into(), revision: "1a2b".into() }));
+    assert_eq!(GitOrigin::from_package_id("cargo-kdump 0.1.0 (path+file:///kdump)"), None);
 }

@@ -1,3 +1,5 @@
+//! `cargo kdump list`.
+
 use std::collections::BTreeSet;
 
 use anyhow::Result;
@@ -6,9 +8,14 @@ use serde::Serialize;
 
 use super::Verdict;
 use crate::context::Context;
-use crate::select::{Choice, Described, Entry, Origin, SELECTOR_HELP, Scope};
-use crate::view::format::{age, size};
-use crate::view::table::Table;
+use crate::query::select::{Choice, Described, Entry, Origin, SELECTOR_HELP, Scope};
+use crate::query::summary::{Kernel, Summary, Tagged};
+use crate::query::unseen;
+use crate::text::quantities::{age, size};
+use crate::text::table::Table;
+
+/// Every unit has these stages, so the table leaves them out.
+const COMMON_STAGES: [&str; 2] = ["source", "log"];
 
 /// List the units of this workspace's latest builds, dependencies included
 #[derive(Args)]
@@ -28,55 +35,69 @@ pub struct List {
     origin: Origin,
 }
 
+#[derive(Serialize)]
+struct JsonReport<'a> {
+    units: Vec<Described<'a>>,
+}
+
 impl List {
     pub fn run(mut self, context: &Context) -> Result<Verdict> {
         let context = &self.origin.open(context)?;
-        self.scope.needs_no_kernels = !self.kernels && !context.global.json;
-        let (terminal, selector) = (context.terminal, self.selector.as_deref());
-        let entries = self.scope.entries(context, &context.store()?, selector)?;
+        let terminal = context.terminal;
+        let shows_unit_table = !self.kernels && !context.global.json;
+        self.scope.needs_no_kernels = shows_unit_table;
+
+        let selector = self.selector.as_deref();
+        let store = context.store()?;
+        let workspace = self.scope.workspace(context)?;
+        let entries = self.scope.entries_of(workspace.as_ref(), context, &store, selector)?;
+        // Having nothing to list is no error.
         let choices =
             if entries.is_empty() { Vec::new() } else { self.scope.require(&entries, selector, &context.folder)? };
         let mut units: Vec<&Entry> = choices.iter().map(|choice| choice.entry).collect();
         units.dedup_by_key(|entry| &entry.summary.id);
 
         if context.global.json {
-            #[derive(Serialize)]
-            struct Listing<'a> {
-                units: Vec<Described<'a>>,
-            }
-            terminal.json(&Listing { units: units.iter().map(|entry| entry.described()).collect() })?;
+            terminal.json(&JsonReport { units: units.iter().map(|entry| entry.described()).collect() })?;
         } else if !units.is_empty() {
-            terminal.report(&if self.kernels { kernel_table(&choices) } else { unit_table(&units) })?;
+            let table = if self.kernels { kernel_table(&choices) } else { unit_table(&units) };
+            terminal.report(&table)?;
         }
 
-        let later: BTreeSet<_> =
-            units.iter().flat_map(|entry| &entry.summary.stages_on_request).map(String::as_str).collect();
         if units.is_empty() {
             terminal.note(&self.scope.emptiness());
-        } else if terminal.shows_progress() && !self.kernels && !context.global.json {
-            let stages: Vec<_> = ["source", "log"].into_iter().chain(later).collect();
-            terminal.note(&format!(
-                "`cargo kdump show UNIT --stage STAGE` prints these stages, and also: {}",
-                stages.join(", ")
-            ));
+        } else if shows_unit_table && terminal.shows_progress() {
+            terminal.note(&note_on_other_stages(&units));
+        }
+        if let Some(workspace) = workspace.filter(|_| selector.is_none()) {
+            for note in unseen::notes(&workspace, &store) {
+                terminal.note(&note);
+            }
         }
         Ok(Verdict::Good)
     }
 }
 
+fn note_on_other_stages(units: &[&Entry]) -> String {
+    let on_request: BTreeSet<&str> =
+        units.iter().flat_map(|entry| &entry.summary.stages_on_request).map(String::as_str).collect();
+    let mut stages = COMMON_STAGES.to_vec();
+    stages.extend(on_request);
+    format!("`cargo kdump show UNIT --stage STAGE` prints these stages, and also: {}", stages.join(", "))
+}
+
 fn unit_table(units: &[&Entry]) -> String {
     let mut table =
         Table::new(&["PACKAGE", "UNIT", "ARCH", "COMPILER", "KERNELS", "STAGES", "SIZE", "OUTCOME", "AGE", "ID"]);
-    for Described { summary, outcome, built } in units.iter().map(|entry| entry.described()) {
-        let stages: Vec<_> =
-            summary.stages.iter().map(String::as_str).filter(|stage| !["source", "log"].contains(stage)).collect();
+    for entry in units {
+        let Described { summary, outcome, built } = entry.described();
         table.row([
             &summary.package,
             &summary.name,
             &summary.archs.join("+"),
             &summary.toolchain(),
             &format!("{:>7}", summary.kernel_count),
-            &if stages.is_empty() { "log".to_owned() } else { stages.join(",") },
+            &stages_cell(summary),
             &size(summary.size),
             outcome,
             &age(built.unwrap_or(summary.created)),
@@ -86,37 +107,81 @@ fn unit_table(units: &[&Entry]) -> String {
     table.render()
 }
 
-/// A tagged function that is no kernel gets a row too.
+fn stages_cell(summary: &Summary) -> String {
+    let stages: Vec<&str> =
+        summary.stages.iter().map(String::as_str).filter(|stage| !COMMON_STAGES.contains(stage)).collect();
+    if stages.is_empty() { "log".to_owned() } else { stages.join(",") }
+}
+
 fn kernel_table(choices: &[Choice<'_>]) -> String {
     let has_tags = choices.iter().any(|choice| !choice.entry.summary.tags.is_empty());
-    let header = ["PACKAGE", "UNIT", "ARCH", "TAG", "KERNEL"];
-    let mut rows = Vec::new();
-    for Choice { entry: Entry { summary, .. }, kernel, tag } in choices {
-        let mut add = |archs: &[String], tag: String, name: String| {
-            rows.push([summary.package.clone(), summary.name.clone(), archs.join("+"), tag, name]);
-        };
-        let is_chosen = |name: &String| tag.is_none_or(|tag| tag == name);
-        let kernels = kernel.map_or(summary.kernels.as_slice(), std::slice::from_ref);
-        for kernel in kernels.iter().filter(|kernel| tag.is_none() || kernel.tags.iter().any(is_chosen)) {
-            let mangled = if kernel.name == kernel.demangled { String::new() } else { format!("  [{}]", kernel.name) };
-            let tags = if kernel.tags.is_empty() { "-".to_owned() } else { kernel.tags.join(",") };
-            add(&kernel.archs, tags, format!("{}{mangled}", kernel.demangled));
+    let mut table = if has_tags {
+        Table::new(&["PACKAGE", "UNIT", "ARCH", "TAG", "KERNEL"])
+    } else {
+        Table::new(&["PACKAGE", "UNIT", "ARCH", "KERNEL"])
+    };
+    for choice in choices {
+        let summary = &choice.entry.summary;
+        for row in kernel_rows(choice) {
+            if has_tags {
+                table.row([&summary.package, &summary.name, &row.archs, &row.tags, &row.name]);
+            } else {
+                table.row([&summary.package, &summary.name, &row.archs, &row.name]);
+            }
         }
-        let is_on_kernel = |name: &String| summary.kernels.iter().any(|kernel| kernel.tags.contains(name));
-        for tag in
-            summary.tags.iter().filter(|tag| kernel.is_none() && is_chosen(&tag.name) && !is_on_kernel(&tag.name))
-        {
-            let place = if tag.file.is_empty() { String::new() } else { format!(" at {}:{}", tag.file, tag.line) };
-            let function =
-                if tag.function.is_empty() { "a lambda".into() } else { format!("the function {}", tag.function) };
-            add(&summary.archs, tag.name.clone(), format!("({function}{place})"));
-        }
-    }
-    let is_shown = |&(column, _): &(usize, &str)| has_tags || header[column] != "TAG";
-    let mut table =
-        Table::new(&header.into_iter().enumerate().filter(is_shown).map(|(_, cell)| cell).collect::<Vec<_>>());
-    for row in &rows {
-        table.row(row.iter().map(String::as_str).enumerate().filter(is_shown).map(|(_, cell)| cell));
     }
     table.render()
+}
+
+/// A row for each chosen kernel, and one for each chosen tag on a function that is no kernel.
+fn kernel_rows(choice: &Choice<'_>) -> Vec<KernelRow> {
+    let summary = &choice.entry.summary;
+    let kernels = match choice.kernel {
+        Some(kernel) => std::slice::from_ref(kernel),
+        None => &summary.kernels,
+    };
+    let mut rows = Vec::new();
+    for kernel in kernels {
+        if choice.tag.is_none_or(|chosen| kernel.tags.iter().any(|tag| tag == chosen)) {
+            rows.push(KernelRow::for_kernel(kernel));
+        }
+    }
+    if choice.kernel.is_some() {
+        return rows;
+    }
+    for tag in &summary.tags {
+        let is_chosen = choice.tag.is_none_or(|chosen| chosen == tag.name);
+        let is_on_kernel = summary.kernels.iter().any(|kernel| kernel.tags.contains(&tag.name));
+        if is_chosen && !is_on_kernel {
+            rows.push(KernelRow::for_tagged_function(tag, summary));
+        }
+    }
+    rows
+}
+
+/// The cells that differ between the rows of one unit.
+struct KernelRow {
+    archs: String,
+    tags: String,
+    name: String,
+}
+
+impl KernelRow {
+    fn for_kernel(kernel: &Kernel) -> Self {
+        let mut name = kernel.demangled.clone();
+        if kernel.name != kernel.demangled {
+            name += &format!("  [{}]", kernel.name);
+        }
+        let tags = if kernel.tags.is_empty() { "-".to_owned() } else { kernel.tags.join(",") };
+        Self { archs: kernel.archs.join("+"), tags, name }
+    }
+
+    fn for_tagged_function(tag: &Tagged, summary: &Summary) -> Self {
+        let mut description =
+            if tag.function.is_empty() { "a lambda".to_owned() } else { format!("the function {}", tag.function) };
+        if !tag.file.is_empty() {
+            description += &format!(" at {}:{}", tag.file, tag.line);
+        }
+        Self { archs: summary.archs.join("+"), tags: tag.name.clone(), name: format!("({description})") }
+    }
 }

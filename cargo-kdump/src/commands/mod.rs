@@ -1,4 +1,8 @@
-//! One file for each command.
+//! The commands, with one module for each. A module holds the command's options, whose doc comments are its help, and a
+//! `run` method that `cli.rs` calls.
+//!
+//! A command gets its data from `query`, `portable` and `share`, and prints it through `render` and `text`. It may import any of
+//! those, but not another command.
 
 pub mod build;
 pub mod check;
@@ -7,6 +11,8 @@ pub mod compile;
 pub mod completions;
 pub mod diff;
 pub mod doctor;
+pub mod env;
+pub mod exec;
 pub mod export;
 pub mod extract;
 pub mod graph;
@@ -23,7 +29,8 @@ pub mod verify;
 pub mod why;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use kdump_build::internal::Stage;
+use kdump_build::internal::code::has_listing;
+use kdump_build::internal::records::Stage;
 
 /// How a command that ran to its end exits.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,15 +46,21 @@ impl Verdict {
     }
 }
 
-/// Reads the name of a stage that `allowed` accepts. A file's ending stands for its stage too.
-fn stage_parser(allowed: fn(&Stage) -> bool) -> impl TypedValueParser<Value = Stage> {
-    let values =
-        Stage::ALL.iter().copied().filter(allowed).map(|stage| PossibleValue::new(stage.name()).alias(stage.ending()));
-    PossibleValuesParser::new(values).try_map(|name| {
-        Stage::ALL
-            .iter()
-            .copied()
-            .find(|stage| stage.ending() == name)
-            .map_or_else(|| Stage::choose("the stage", &name), Ok)
-    })
+/// Parses the name of a stage that `is_allowed` accepts. The ending of a stage's files may be given in its place.
+fn stage_parser(is_allowed: fn(&Stage) -> bool) -> impl TypedValueParser<Value = Stage> {
+    let stages = Stage::ALL.iter().copied().filter(is_allowed);
+    let values = stages.map(|stage| PossibleValue::new(stage.name()).alias(stage.ending()));
+    PossibleValuesParser::new(values).try_map(|name| stage_named(&name))
+}
+
+fn stage_named(name: &str) -> kdump_build::Result<Stage> {
+    match Stage::ALL.iter().find(|stage| stage.ending() == name) {
+        Some(&stage) => Ok(stage),
+        None => Stage::choose("the stage", name),
+    }
+}
+
+/// Whether a stage holds whole functions with their instructions, which `diff` and `graph` need.
+fn has_whole_functions(stage: &Stage) -> bool {
+    has_listing(*stage) && *stage != Stage::MarkedAsm
 }

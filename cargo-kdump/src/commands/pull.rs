@@ -1,3 +1,5 @@
+//! `cargo kdump pull`.
+
 use anyhow::Result;
 use clap::Args;
 
@@ -25,11 +27,15 @@ pub struct Pull {
 impl Pull {
     pub fn run(self, context: &Context) -> Result<Verdict> {
         let remote = Remote::open(&context.environment)?;
-        let needs = Needs::of(&Workspace::read(context)?).narrowed(&self.package, self.toolchain);
+        let workspace = Workspace::read(context)?;
+        let needs = Needs::of(&workspace).narrowed(&self.package, self.toolchain);
+
         let pulled = pull(&remote, &needs, context)?;
-        pulled.require_sound(&remote)?;
+        pulled.require_complete(&remote)?;
         context.terminal.status("Pulled", &format!("{} from {remote}", pulled.moved));
-        pulled.advice.iter().for_each(|advice| context.terminal.note(advice));
+        if let Some(advice) = &pulled.advice {
+            context.terminal.note(advice);
+        }
         if context.global.json {
             context.terminal.json(&pulled.moved)?;
         }

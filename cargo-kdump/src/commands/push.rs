@@ -1,9 +1,11 @@
+//! `cargo kdump push`.
+
 use anyhow::Result;
 use clap::Args;
 
 use super::Verdict;
 use crate::context::Context;
-use crate::select::{SELECTOR_HELP, Scope};
+use crate::query::select::{SELECTOR_HELP, Scope};
 use crate::share::{Remote, Resend, push};
 
 /// Send the latest builds to the shared cache that KDUMP_REMOTE names
@@ -26,11 +28,14 @@ pub struct Push {
 
 impl Push {
     pub fn run(self, context: &Context) -> Result<Verdict> {
-        let (remote, selector) = (Remote::open(&context.environment)?, self.selector.as_deref());
+        let remote = Remote::open(&context.environment)?;
+        let selector = self.selector.as_deref();
         let entries = self.scope.entries(context, &context.store()?, selector)?;
-        let units: Vec<_> =
-            self.scope.require(&entries, selector, &context.folder)?.iter().map(|choice| choice.entry).collect();
-        let moved = push(&remote, &units, if self.force { &Resend::All } else { &Resend::Nothing }, context)?;
+        let choices = self.scope.require(&entries, selector, &context.folder)?;
+        let units: Vec<_> = choices.iter().map(|choice| choice.entry).collect();
+        let resend = if self.force { Resend::All } else { Resend::Nothing };
+
+        let moved = push(&remote, &units, &resend, context)?;
         context.terminal.status("Pushed", &format!("{moved} to {remote}"));
         if context.global.json {
             context.terminal.json(&moved)?;

@@ -1,19 +1,22 @@
+//! `cargo kdump stats`.
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use kdump_cache::Kind;
+use kdump_cache::{Kind, Usage};
 use serde_json::json;
 
 use super::Verdict;
 use crate::context::Context;
-use crate::inspect::Inspector;
-use crate::inspect::figures::{Figure, LineCost, Measured};
-use crate::select::{BUILD_FIRST, Origin, SELECTOR_HELP, Scope, without_failed};
-use crate::view::figures;
-use crate::view::format::{duration, size};
-use crate::view::table::Table;
+use crate::query::inspect::figures::{Figure, LineCost, Measured};
+use crate::query::inspect::{Branch, Inspector};
+use crate::query::select::{BUILD_FIRST, Origin, SELECTOR_HELP, Scope, without_failed};
+use crate::render::figures;
+use crate::stand_in::passed_on;
+use crate::text::quantities::{duration, size};
+use crate::text::table::Table;
 
 /// How many source lines are ranked unless --top says otherwise. Those that spill are always shown.
 const MOST_LINES: usize = 20;
@@ -51,91 +54,153 @@ impl Stats {
     pub fn run(self, context: &Context) -> Result<Verdict> {
         let context = &self.origin.open(context)?;
         if self.cache {
-            return report_cache(context);
+            report_cache(context)?;
+            return Ok(Verdict::Good);
         }
-        let (inspector, selector) = (Inspector::open(context)?, self.selector.as_deref());
-        let entries = self.scope.entries(context, &inspector.store, selector)?;
-        let choices = without_failed(self.scope.require(&entries, selector, &context.folder)?, context);
-        let (mut kernels, mut texts, mut warnings) = (Vec::new(), BTreeMap::new(), BTreeSet::new());
-        for (measured, quoted, warning) in inspector.each_branch(&choices, &self.scope, |branch, names| {
-            let (measured, warning) = branch.measure_anyhow(names)?;
-            let (sources, lines) = (
-                inspector.sources(&branch.unit),
-                measured.iter().filter(|_| self.lines).flat_map(|kernel| &kernel.lines),
-            );
-            let quoted: Vec<_> = lines
-                .map(|line| {
-                    ((branch.unit.package.clone(), line.file.clone(), line.line), sources.quote(&line.position()))
-                })
-                .collect();
-            Ok((measured, quoted, warning))
-        })? {
-            kernels.extend(measured);
-            texts.extend(quoted);
-            warnings.extend(warning);
+        let measurements = self.measure(context)?;
+        for warning in &measurements.warnings {
+            context.terminal.warning(warning);
         }
-        drop(inspector);
-        warnings.iter().for_each(|warning| context.terminal.warning(warning));
-        if kernels.is_empty() {
+        if measurements.kernels.is_empty() {
             bail!("there is no kernel in that; `cargo kdump list --kernels` shows them all");
         }
         if self.lines {
-            return self.report_lines(&kernels, &texts, context);
-        }
-
-        self.sort.iter().for_each(|figure| kernels.sort_by_key(|kernel| Reverse(figure.of(&kernel.figures))));
-        let is_single =
-            kernels.iter().all(|kernel| (&kernel.id, &kernel.kernel) == (&kernels[0].id, &kernels[0].kernel));
-        kernels.truncate(self.top.unwrap_or(usize::MAX));
-        if context.global.json {
-            context.terminal.json(&json!({ "kernels": kernels }))?;
+            self.report_lines(&measurements, context)?;
         } else {
-            let details = kernels.iter().filter(|_| is_single).map(|kernel| format!("\n{}", figures::details(kernel)));
-            context.terminal.report(&(figures::table(&kernels) + &details.collect::<String>()))?;
+            self.report_kernels(measurements.kernels, context)?;
         }
         Ok(Verdict::Good)
     }
 
-    /// A line that several kernels have counts for them all.
-    fn report_lines(
-        &self,
-        kernels: &[Measured],
-        texts: &BTreeMap<(String, String, u32), String>,
-        context: &Context,
-    ) -> Result<Verdict> {
-        let mut sums: BTreeMap<_, LineCost> = BTreeMap::new();
-        for (kernel, line) in kernels.iter().flat_map(|kernel| kernel.lines.iter().map(move |line| (kernel, line))) {
-            let empty = || LineCost { instructions: 0, spill_bytes: 0, ..line.clone() };
-            let sum = sums.entry((kernel.package.clone(), line.file.clone(), line.line)).or_insert_with(empty);
-            (sum.instructions, sum.spill_bytes) =
-                (sum.instructions + line.instructions, sum.spill_bytes + line.spill_bytes);
+    fn measure(&self, context: &Context) -> Result<Measurements> {
+        let inspector = Inspector::open(context)?;
+        let selector = self.selector.as_deref();
+        let entries = self.scope.entries(context, &inspector.store, selector)?;
+        let choices = without_failed(self.scope.require(&entries, selector, &context.folder)?, context);
+        let branches =
+            inspector.each_branch(&choices, &self.scope, |branch, names| self.measure_branch(branch, names))?;
+
+        let mut all = Measurements::default();
+        for branch in branches {
+            all.kernels.extend(branch.kernels);
+            all.line_texts.extend(branch.line_texts);
+            all.warnings.extend(branch.warnings);
         }
-        let mut lines: Vec<_> =
-            sums.into_iter().map(|(key, cost)| (cost, texts.get(&key).cloned().unwrap_or_default())).collect();
-        lines.sort_by_key(|(cost, _)| {
-            Reverse((if self.sort == Some(Figure::Spill) { cost.spill_bytes } else { 0 }, cost.instructions))
-        });
-        let most = self.top.unwrap_or(if context.global.json { usize::MAX } else { MOST_LINES });
-        let is_shown = |(rank, (cost, _)): &(usize, (LineCost, String))| {
-            *rank < most || (self.top.is_none() && cost.spill_bytes > 0)
-        };
-        let lines: Vec<_> = lines.into_iter().enumerate().filter(is_shown).map(|(_, line)| line).collect();
-        let total = kernels.iter().map(|kernel| kernel.figures.instructions).sum();
+        Ok(all)
+    }
+
+    fn measure_branch(&self, branch: &mut Branch<'_>, kernel_names: &[&str]) -> Result<Measurements> {
+        let (kernels, warning) = branch.measure_anyhow(kernel_names)?;
+        let mut line_texts = BTreeMap::new();
+        if self.lines {
+            let sources = branch.inspector.sources(&branch.unit);
+            for cost in kernels.iter().flat_map(|kernel| &kernel.lines) {
+                line_texts.insert(SourceLine::of(cost, &branch.unit.package), sources.quote(&cost.position()));
+            }
+        }
+        Ok(Measurements { kernels, line_texts, warnings: BTreeSet::from_iter(warning) })
+    }
+
+    fn report_kernels(&self, mut kernels: Vec<Measured>, context: &Context) -> Result<()> {
+        if let Some(figure) = self.sort {
+            kernels.sort_by_key(|kernel| Reverse(figure.of(&kernel.figures)));
+        }
+        // One kernel may have several rows, one for each architecture.
+        let is_one_kernel = kernels.iter().all(|row| row.id == kernels[0].id && row.kernel == kernels[0].kernel);
+        if let Some(top) = self.top {
+            kernels.truncate(top);
+        }
+
         if context.global.json {
-            let lines: Vec<_> = lines.iter().map(|(cost, _)| cost).collect();
-            context.terminal.json(&json!({ "instructions": total, "lines": lines }))?;
-        } else if lines.is_empty() {
+            context.terminal.json(&json!({ "kernels": kernels }))?;
+            return Ok(());
+        }
+        let mut text = figures::table(&kernels);
+        if is_one_kernel {
+            for kernel in &kernels {
+                text.push('\n');
+                text.push_str(&figures::details(kernel));
+            }
+        }
+        context.terminal.report(&text)?;
+        Ok(())
+    }
+
+    fn report_lines(&self, measurements: &Measurements, context: &Context) -> Result<()> {
+        let mut ranked = Vec::from_iter(cost_by_line(&measurements.kernels));
+        if self.sort == Some(Figure::Spill) {
+            ranked.sort_by_key(|(_, cost)| Reverse((cost.spill_bytes, cost.instructions)));
+        } else {
+            ranked.sort_by_key(|(_, cost)| Reverse(cost.instructions));
+        }
+
+        let mut shown = Vec::new();
+        for (rank, (line, cost)) in ranked.into_iter().enumerate() {
+            let is_shown = match self.top {
+                Some(top) => rank < top,
+                None => context.global.json || rank < MOST_LINES || cost.spill_bytes > 0,
+            };
+            if is_shown {
+                let text = measurements.line_texts.get(&line).cloned().unwrap_or_default();
+                shown.push((cost, text));
+            }
+        }
+
+        let total = measurements.kernels.iter().map(|kernel| kernel.figures.instructions).sum();
+        if context.global.json {
+            let costs: Vec<_> = shown.iter().map(|(cost, _)| cost).collect();
+            context.terminal.json(&json!({ "instructions": total, "lines": costs }))?;
+        } else if shown.is_empty() {
             bail!("that code has no line tables");
         } else {
-            context.terminal.report(&figures::lines(&lines, total))?;
+            context.terminal.report(&figures::lines(&shown, total))?;
         }
-        Ok(Verdict::Good)
+        Ok(())
     }
 }
 
-fn report_cache(context: &Context) -> Result<Verdict> {
-    let (store, max_size) = (context.store()?, context.environment.max_size()?);
-    let (usage, bytes, units) = (store.usage(), store.measure(), store.entries(Kind::Unit).count());
+#[derive(Default)]
+struct Measurements {
+    kernels: Vec<Measured>,
+    /// The text of each source line that has instructions. It is only read for `--lines`.
+    line_texts: BTreeMap<SourceLine, String>,
+    warnings: BTreeSet<String>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SourceLine {
+    package: String,
+    file: String,
+    line: u32,
+}
+
+impl SourceLine {
+    fn of(cost: &LineCost, package: &str) -> Self {
+        Self { package: package.to_owned(), file: cost.file.clone(), line: cost.line }
+    }
+}
+
+/// Adds up what each source line costs in all the kernels that have it.
+fn cost_by_line(kernels: &[Measured]) -> BTreeMap<SourceLine, LineCost> {
+    let mut sums = BTreeMap::new();
+    for kernel in kernels {
+        for cost in &kernel.lines {
+            let zero = LineCost { instructions: 0, spill_bytes: 0, ..cost.clone() };
+            let sum = sums.entry(SourceLine::of(cost, &kernel.package)).or_insert(zero);
+            sum.instructions += cost.instructions;
+            sum.spill_bytes += cost.spill_bytes;
+        }
+    }
+    sums
+}
+
+fn report_cache(context: &Context) -> Result<()> {
+    let store = context.store()?;
+    let max_size = context.environment.max_size()?;
+    let usage = store.usage();
+    let bytes = store.measure();
+    let units = store.entries(Kind::Unit).count();
+    let passed_on = passed_on::counts(&store);
     if context.global.json {
         context.terminal.json(&json!({
             "path": store.root().to_string_lossy(),
@@ -145,22 +210,33 @@ fn report_cache(context: &Context) -> Result<Verdict> {
             "hits": usage.hits,
             "misses": usage.misses,
             "saved_millis": usage.saved_millis,
+            "passed_on": passed_on.iter().copied().collect::<BTreeMap<_, _>>(),
         }))?;
     } else {
-        let asked = usage.hits.saturating_add(usage.misses);
-        let share =
-            if asked == 0 { String::new() } else { format!(" ({:.0}%)", usage.hits as f64 * 100.0 / asked as f64) };
         let mut table = Table::new(&[]);
         table.row(["cache", &store.root().to_string_lossy()]);
         table.row(["size", &format!("{} of at most {}", size(bytes), size(max_size))]);
         table.row(["units", &units.to_string()]);
-        table.row(["hits", &format!("{}{share}", usage.hits)]);
+        table.row(["hits", &hits_with_rate(&usage)]);
         table.row(["misses", &usage.misses.to_string()]);
         table.row(["compile time saved", &duration(usage.saved_millis)]);
+        if !passed_on.is_empty() {
+            let counts: Vec<_> = passed_on.iter().map(|(reason, calls)| format!("{calls} {reason}")).collect();
+            table.row(["passed on to nvcc", &counts.join(", ")]);
+        }
         context.terminal.report(&table.render())?;
     }
     if units == 0 {
         context.terminal.note(&format!("the cache is empty. {BUILD_FIRST} to fill it"));
     }
-    Ok(Verdict::Good)
+    Ok(())
+}
+
+fn hits_with_rate(usage: &Usage) -> String {
+    let lookups = usage.hits.saturating_add(usage.misses);
+    if lookups == 0 {
+        return usage.hits.to_string();
+    }
+    let percent = usage.hits as f64 * 100.0 / lookups as f64;
+    format!("{} ({percent:.0}%)", usage.hits)
 }

@@ -1,14 +1,18 @@
+//! `cargo kdump verify`.
+
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::Args;
-use kdump_build::internal::printable;
-use kdump_cache::{Fault, Findings};
-use serde_json::json;
+use kdump_build::internal::text::printable;
+use kdump_cache::{Fault, Findings, Store};
+use serde_json::{Value, json};
 
 use super::Verdict;
-use crate::catalog;
 use crate::context::Context;
-use crate::select::BUILD_FIRST;
-use crate::view::format::{count, size};
+use crate::query::catalog;
+use crate::query::select::BUILD_FIRST;
+use crate::text::quantities::{count, size};
 
 /// Check every entry of the cache against its hash, and exit with 1 if any is damaged
 ///
@@ -24,44 +28,75 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self, context: &Context) -> Result<Verdict> {
-        let (terminal, store) = (context.terminal, context.store_to_change()?);
-        let (mut findings, mut faults) = (Findings::default(), Vec::new());
-        if let Some(store) = &store {
+        let terminal = context.terminal;
+        let mut findings = Findings::default();
+        let mut faults = Vec::new();
+        if let Some(store) = context.store_to_change()? {
             findings = store.verify();
-            let describe = |fault: &Fault| match *fault {
-                Fault::Damaged(link) => ("damaged", store.path(link), None),
-                Fault::Incomplete { unit, needs } => ("incomplete", store.path(unit), Some(store.path(needs))),
-                _ => ("unsound", store.root().to_owned(), None),
-            };
-            faults = findings.faults.iter().map(describe).collect();
+            faults = findings.faults.iter().map(|fault| FaultReport::of(fault, &store)).collect();
             if self.repair {
                 store.create()?;
                 store.repair(&findings.faults)?;
-                catalog::remove(store);
+                catalog::remove(&store);
             }
         }
 
         if context.global.json {
-            let faults = faults.iter().map(|(fault, path, needs)| {
-                json!({ "fault": fault, "path": path.to_string_lossy(), "needs": needs.as_ref().map(|path| path.to_string_lossy()) })
-            });
-            terminal.json(&json!({ "entries": findings.entries, "size": findings.bytes, "faults": faults.collect::<Vec<_>>(), "repaired": self.repair }))?;
+            let faults: Vec<_> = faults.iter().map(FaultReport::to_json).collect();
+            terminal.json(&json!({
+                "entries": findings.entries,
+                "size": findings.bytes,
+                "faults": faults,
+                "repaired": self.repair,
+            }))?;
         } else {
-            for (fault, path, needs) in &faults {
-                let needs = needs.as_ref().map(|path| format!(", which needs {}", path.display())).unwrap_or_default();
-                terminal.report(&printable(&format!("{fault}: {}{needs}\n", path.display())))?;
+            for fault in &faults {
+                terminal.report(&printable(&fault.to_line()))?;
             }
         }
-        let ending = match faults.len() {
+        let files = count(findings.entries as usize, "file");
+        terminal.status("Verified", &format!("{files}, {}: {}", size(findings.bytes), self.conclusion(&findings)));
+        Ok(Verdict::good_if(faults.is_empty() || self.repair))
+    }
+
+    fn conclusion(&self, findings: &Findings) -> String {
+        match findings.faults.len() {
             0 if findings.entries == 0 => format!("the cache is empty. {BUILD_FIRST} to fill it"),
             0 => "all are sound".to_owned(),
             faults if self.repair => format!("{} removed", count(faults, "fault")),
             faults => format!("{}; `cargo kdump verify --repair` removes them", count(faults, "fault")),
-        };
-        terminal.status(
-            "Verified",
-            &format!("{}, {}: {ending}", count(findings.entries as usize, "file"), size(findings.bytes)),
-        );
-        Ok(Verdict::good_if(faults.is_empty() || self.repair))
+        }
+    }
+}
+
+/// A fault, with the paths of the files that it concerns.
+struct FaultReport {
+    kind: &'static str,
+    path: PathBuf,
+    /// The missing file that an incomplete unit needs.
+    needs: Option<PathBuf>,
+}
+
+impl FaultReport {
+    fn of(fault: &Fault, store: &Store) -> Self {
+        match *fault {
+            Fault::Damaged(link) => Self { kind: "damaged", path: store.path(link), needs: None },
+            Fault::Incomplete { unit, needs } => {
+                Self { kind: "incomplete", path: store.path(unit), needs: Some(store.path(needs)) }
+            }
+            _ => Self { kind: "unsound", path: store.root().to_owned(), needs: None },
+        }
+    }
+
+    fn to_json(&self) -> Value {
+        let needs = self.needs.as_ref().map(|path| path.to_string_lossy());
+        json!({ "fault": self.kind, "path": self.path.to_string_lossy(), "needs": needs })
+    }
+
+    fn to_line(&self) -> String {
+        match &self.needs {
+            Some(needs) => format!("{}: {}, which needs {}\n", self.kind, self.path.display(), needs.display()),
+            None => format!("{}: {}\n", self.kind, self.path.display()),
+        }
     }
 }

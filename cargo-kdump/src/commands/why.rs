@@ -1,12 +1,14 @@
+//! `cargo kdump why`.
+
 use anyhow::Result;
 use clap::Args;
-use kdump_build::internal::printable;
+use kdump_build::internal::text::printable;
 use serde_json::json;
 
 use super::Verdict;
 use crate::context::Context;
-use crate::explain::{Difference, Explained, explain};
-use crate::select::{SELECTOR_HELP, Scope};
+use crate::query::explain::{Difference, Explained, Step, explain};
+use crate::query::select::{SELECTOR_HELP, Scope};
 
 /// How many differences of one step are printed without `--verbose`.
 const MOST_PRINTED: usize = 6;
@@ -25,46 +27,68 @@ pub struct Why {
 
 impl Why {
     pub fn run(self, context: &Context) -> Result<Verdict> {
-        let (store, scope) = (context.store()?, Scope { all: false, ..self.scope });
-        let mut entries = scope.entries(context, &store, self.selector.as_deref())?;
+        let store = context.store()?;
+        let selector = self.selector.as_deref();
+        // Only a unit of the latest builds has a build to explain.
+        let scope = Scope { all: false, ..self.scope };
+        let mut entries = scope.entries(context, &store, selector)?;
         entries.retain(|entry| entry.build.is_some());
-        let mut choices = scope.require(&entries, self.selector.as_deref(), &context.folder)?;
+        let mut choices = scope.require(&entries, selector, &context.folder)?;
         choices.dedup_by_key(|choice| &choice.entry.summary.id);
-        let builds = choices.iter().filter_map(|choice| Some((choice.entry, choice.entry.build.as_ref()?)));
-        let units =
-            builds.map(|(entry, (build, listed))| explain(entry, build, listed, &store)).collect::<Result<Vec<_>>>()?;
+
+        let mut units = Vec::new();
+        for choice in &choices {
+            if let Some((build, listed)) = &choice.entry.build {
+                units.push(explain(choice.entry, build, listed, &store)?);
+            }
+        }
 
         if context.global.json {
             context.terminal.json(&json!({ "units": units }))?;
         } else {
             let limit = if context.terminal.verbose { usize::MAX } else { MOST_PRINTED };
-            context.terminal.report(&units.iter().map(|unit| render(unit, limit)).collect::<String>())?;
+            let text: String = units.iter().map(|unit| render(unit, limit)).collect();
+            context.terminal.report(&text)?;
         }
         Ok(Verdict::Good)
     }
 }
 
+/// The unit's heading, followed by its steps if any of them ran.
 fn render(unit: &Explained<'_>, limit: usize) -> String {
     let mut text = format!("{}\n", unit.heading);
-    let mut told: Vec<&Difference> = Vec::new();
-    for step in unit.steps.iter().filter(|_| unit.steps.iter().any(|step| step.ran)) {
-        let mut causes: Vec<String> = step.reason.iter().cloned().collect();
-        for difference in step.differences.iter().take(limit) {
-            let lines =
-                difference.lines.iter().filter(|_| !told.contains(&difference)).map(|line| format!("\n      {line}"));
-            causes.push(difference.sentence() + &lines.collect::<String>());
-            told.push(difference);
+    if unit.steps.iter().any(|step| step.ran) {
+        let mut already_shown = Vec::new();
+        for step in &unit.steps {
+            let outcome = match causes(step, limit, &mut already_shown).as_slice() {
+                [] => "came from the cache".to_owned(),
+                [cause] => format!("ran: {cause}"),
+                causes => format!("ran:\n    {}", causes.join("\n    ")),
+            };
+            text += &format!("  {} {} {outcome}\n", step.step, step.arch);
         }
-        causes.extend(
-            (step.differences.len() > limit)
-                .then(|| format!("and {} more; --verbose shows all", step.differences.len() - limit)),
-        );
-        text += &format!("  {} {} ", step.step, step.arch);
-        text += &match causes.as_slice() {
-            [] => "came from the cache\n".to_owned(),
-            [cause] => format!("ran: {cause}\n"),
-            _ => format!("ran:\n    {}\n", causes.join("\n    ")),
-        };
     }
     printable(&text)
+}
+
+/// Why a step ran. Several steps may share a difference, whose changed lines are then given only the first time.
+fn causes<'a>(step: &'a Step, limit: usize, already_shown: &mut Vec<&'a Difference>) -> Vec<String> {
+    let mut causes = Vec::new();
+    if let Some(reason) = &step.reason {
+        causes.push(reason.clone());
+    }
+    for difference in step.differences.iter().take(limit) {
+        let mut cause = difference.sentence();
+        if !already_shown.contains(&difference) {
+            for line in &difference.lines {
+                cause += &format!("\n      {line}");
+            }
+            already_shown.push(difference);
+        }
+        causes.push(cause);
+    }
+    if step.differences.len() > limit {
+        causes.push(format!("and {} more; --verbose shows all", step.differences.len() - limit));
+    }
+    causes
 }

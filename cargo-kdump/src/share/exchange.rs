@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
+use super::transfer::Moved;
 use super::{Needs, Remote, Resend, pull, push};
 use crate::context::Context;
-use crate::select::latest_entries;
+use crate::query::select::{Entry, latest_entries};
 use crate::workspace::Workspace;
 
-/// A push that is still to come.
+/// A build's use of the remote, after its pull and before its push.
 pub struct Exchange<'a> {
     context: &'a Context,
     workspace: &'a Workspace,
@@ -17,41 +18,66 @@ pub struct Exchange<'a> {
 }
 
 impl<'a> Exchange<'a> {
-    /// Pulls, if there is a remote. `None` if there is to be no push.
+    /// Pulls, if there is a remote. Returns `None` if no push is to follow the build.
     pub fn begin(context: &'a Context, workspace: &'a Workspace) -> Option<Self> {
-        let is_wanted =
-            context.environment.text("KDUMP_REMOTE").is_some() && context.may_write_cache().unwrap_or(false);
-        let begun = is_wanted.then(|| Self::pull(context, workspace))?;
-        begun.inspect_err(|cause| context.terminal.warning(&format!("building without the remote: {cause:#}"))).ok()?
+        let has_remote = context.environment.text("KDUMP_REMOTE").is_some();
+        if !has_remote || !context.may_write_cache().unwrap_or(false) {
+            return None;
+        }
+        match Self::pull(context, workspace) {
+            Ok(exchange) => exchange,
+            Err(cause) => {
+                context.terminal.warning(&format!("building without the remote: {cause:#}"));
+                None
+            }
+        }
     }
 
     fn pull(context: &'a Context, workspace: &'a Workspace) -> Result<Option<Self>> {
-        let (mut remote, may_write) =
-            (Remote::open(&context.environment)?, context.environment.is_on("KDUMP_REMOTE_WRITE")?);
-        remote.start_clock();
+        let terminal = context.terminal;
+        let mut remote = Remote::open(&context.environment)?;
+        let may_push = context.environment.is_on("KDUMP_REMOTE_WRITE")?;
+
+        remote.start_deadline();
         let pulled = pull(&remote, &Needs::of(workspace), context)?;
-        if pulled.moved.units > 0 || context.terminal.verbose {
-            context.terminal.status("Pulled", &format!("{} from {remote}", pulled.moved));
+        if pulled.moved.units > 0 || terminal.verbose {
+            terminal.status("Pulled", &format!("{} from {remote}", pulled.moved));
         }
-        let soundness = pulled.require_sound(&remote).inspect_err(|fault| context.terminal.warning(&fault.to_string()));
+        let mut has_warned = false;
+        if let Err(fault) = pulled.require_complete(&remote) {
+            terminal.warning(&fault.to_string());
+            has_warned = true;
+        }
+
+        if !may_push {
+            return Ok(None);
+        }
         let resend = Resend::Damaged(pulled.faults.into_keys().collect());
-        Ok(may_write.then_some(Self { context, workspace, remote, resend, has_warned: soundness.is_err() }))
+        Ok(Some(Self { context, workspace, remote, resend, has_warned }))
     }
 
-    /// After a failed build too, since the units that did compile are worth sharing.
+    /// Pushes. Call it after a failed build too, since the units that did compile are worth sharing.
     pub fn finish(mut self) {
         let terminal = self.context.terminal;
-        self.remote.start_clock();
-        let pushed = self.context.store().and_then(|store| {
-            let entries = latest_entries(self.workspace.latest_builds(&store), &store);
-            push(&self.remote, &Vec::from_iter(&entries), &self.resend, self.context)
-        });
-        match pushed {
-            Ok(moved) if moved.objects > 0 || terminal.verbose => {
-                terminal.status("Pushed", &format!("{moved} to {}", self.remote))
+        self.remote.start_deadline();
+        match self.push() {
+            Ok(moved) => {
+                if moved.objects > 0 || terminal.verbose {
+                    terminal.status("Pushed", &format!("{moved} to {}", self.remote));
+                }
             }
-            Err(cause) if !self.has_warned => terminal.warning(&format!("{cause:#}")),
-            _ => {}
+            Err(cause) => {
+                if !self.has_warned {
+                    terminal.warning(&format!("{cause:#}"));
+                }
+            }
         }
+    }
+
+    fn push(&self) -> Result<Moved> {
+        let store = self.context.store()?;
+        let entries = latest_entries(self.workspace.latest_builds(&store), &store);
+        let entries: Vec<&Entry> = entries.iter().collect();
+        push(&self.remote, &entries, &self.resend, self.context)
     }
 }

@@ -1,42 +1,66 @@
 //! Fetching the units that a workspace is likely to need. The keys of its next build decide whether they are used.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fmt;
 use std::sync::Mutex;
 
 use anyhow::{Context as _, Result, bail};
-use kdump_build::internal::{Prober, locked, now};
+use kdump_build::internal::compilers::Prober;
+use kdump_build::internal::os::locked;
+use kdump_build::internal::records::{Unit, now};
 use kdump_cache::{Hash, Kind, Store};
 
-use super::offer::{Index, Listed, Offer, Offered};
-use super::parcel::receive;
+use super::index::{Index, IndexEntry, Recent};
+use super::manifest::{Manifest, ManifestEntry};
+use super::needs::PastPush;
 use super::transfer::{Fetched, Moved, Transfer, object_name};
-use super::{Needs, Parcel, Remote, read_json};
+use super::{Needs, Remote};
 use crate::context::Context;
+use crate::portable::PortableUnit;
+use crate::portable::format::read_json;
+use crate::portable::portable_unit::store_file;
 
 pub struct Pulled {
     pub moved: Moved,
     /// Why there was nothing to fetch.
     pub advice: Option<String>,
-    /// The objects that were of no use, and what is wrong with each. All other units were fetched.
-    pub faults: BTreeMap<Hash, String>,
-    /// What is wrong with an index.
-    index_fault: Option<String>,
+    /// The objects that could not be used. Every unit that needs none of them was fetched.
+    pub faults: BTreeMap<Hash, Fault>,
+    /// What is wrong with an index that could not be read.
+    index_fault: Option<anyhow::Error>,
 }
 
 impl Pulled {
-    pub fn require_sound(&self, remote: &Remote) -> Result<()> {
-        let more = if self.faults.len() > 1 {
-            format!(", and so on for {} more", self.faults.len() - 1)
-        } else {
-            String::new()
-        };
-        match (self.faults.first_key_value(), &self.index_fault) {
-            (Some((&blob, fault)), _) => bail!(
-                "cannot pull everything from {remote}: {} {fault}{more}. `cargo kdump push --force` replaces what it can",
-                object_name(blob)
-            ),
-            (_, Some(fault)) => bail!("cannot pull everything from {remote}: {fault}"),
-            _ => Ok(()),
+    /// Fails if any object or index could not be used.
+    pub fn require_complete(&self, remote: &Remote) -> Result<()> {
+        if let Some((&blob, fault)) = self.faults.first_key_value() {
+            let mut problem = format!("{} {fault}", object_name(blob));
+            if self.faults.len() > 1 {
+                problem += &format!(", and so on for {} more", self.faults.len() - 1);
+            }
+            bail!("cannot pull everything from {remote}: {problem}. `cargo kdump push --force` replaces what it can");
+        }
+        if let Some(fault) = &self.index_fault {
+            bail!("cannot pull everything from {remote}: {fault:#}");
+        }
+        Ok(())
+    }
+}
+
+/// What is wrong with an object on the remote.
+pub enum Fault {
+    Missing,
+    Damaged,
+    /// It has the right hash, but cannot be decoded.
+    Unusable(anyhow::Error),
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing => write!(f, "is missing"),
+            Self::Damaged => write!(f, "is damaged: it does not have the hash that it is named after"),
+            Self::Unusable(cause) => write!(f, "is of no use: {cause:#}"),
         }
     }
 }
@@ -49,76 +73,159 @@ pub fn pull(remote: &Remote, needs: &Needs, context: &Context) -> Result<Pulled>
     pulled.with_context(|| format!("cannot pull from {remote}"))
 }
 
+/// What the remote's indexes and manifests have for a workspace.
+#[derive(Default)]
+struct Selection {
+    units: Vec<ManifestEntry>,
+    /// Every toolchain in the indexes, whether it is wanted or not.
+    toolchains: BTreeSet<String>,
+    index_fault: Option<anyhow::Error>,
+}
+
+impl Selection {
+    /// Says why no unit was selected, if none was.
+    fn advice(&self) -> Option<String> {
+        if !self.units.is_empty() {
+            return None;
+        }
+        let toolchains: Vec<&str> = self.toolchains.iter().map(String::as_str).collect();
+        let toolchains = toolchains.join(", ");
+        if toolchains.is_empty() {
+            return Some("it has nothing for this workspace; `cargo kdump push` sends a build".to_owned());
+        }
+        Some(format!("none of its builds, which are by {toolchains}, suits these sources and compilers"))
+    }
+}
+
 struct Pull<'a> {
     transfer: Transfer<'a>,
     store: &'a Store,
-    faults: Mutex<BTreeMap<Hash, String>>,
+    faults: Mutex<BTreeMap<Hash, Fault>>,
 }
 
 impl Pull<'_> {
     fn run(self, needs: &Needs, context: &Context) -> Result<Pulled> {
-        let packages = Vec::from_iter(&needs.packages);
-        let indexes = self.transfer.each(&packages, |(name, _)| Index::of(self.transfer.remote, name).recent())?;
-        let mut prober = Prober::new(&context.environment, &context.folder);
-        let (mut chosen, mut toolchains, mut index_fault) = (Vec::new(), BTreeSet::new(), None);
-        for ((_, package), recent) in packages.into_iter().zip(indexes) {
-            let recent = recent.inspect_err(|fault| index_fault = Some(format!("{fault:#}"))).unwrap_or_default();
-            toolchains.extend(recent.iter().map(|listed| listed.toolchain.clone()));
-            let wanted: Vec<_> =
-                recent.into_iter().filter(|listed| needs.wants_toolchain(&listed.toolchain, &mut prober)).collect();
-            let offers = self.transfer.each(&wanted, |listed| self.offer(listed, &wanted))?;
-            let offers: Vec<_> =
-                wanted.iter().map(|listed| listed.toolchain.as_str()).zip(offers.iter().map(Vec::as_slice)).collect();
-            chosen.extend(needs.choose(package, &offers, &context.environment).into_iter().cloned());
-        }
+        let selection = self.select(needs, context)?;
+        let lacking: Vec<_> = selection.units.iter().filter(|unit| !self.is_cached(unit.id)).collect();
+        let stored = self.transfer.in_parallel(&lacking, |unit| self.fetch_unit(unit))?;
 
-        let (present, lacking): (Vec<_>, Vec<_>) = chosen.iter().partition(|unit| self.is_whole(unit.id));
-        let fetched =
-            self.transfer.each(&lacking, |unit| self.unit(unit))?.into_iter().filter(|&is_new| is_new).count();
-        let advice = chosen.is_empty().then(|| match Vec::from_iter(toolchains).join(", ") {
-            others if others.is_empty() => {
-                "it has nothing for this workspace; `cargo kdump push` sends a build".to_owned()
-            }
-            others => format!("none of its builds, which are by {others}, suits these sources and compilers"),
-        });
+        let fetched = stored.into_iter().filter(|&was_stored| was_stored).count();
+        let present = selection.units.len() - lacking.len();
         let faults = std::mem::take(&mut *locked(&self.faults));
-        Ok(Pulled { moved: self.transfer.finish(fetched, present.len()), advice, faults, index_fault })
+        Ok(Pulled {
+            moved: self.transfer.finish(fetched, present),
+            advice: selection.advice(),
+            faults,
+            index_fault: selection.index_fault,
+        })
     }
 
-    fn is_whole(&self, unit: Hash) -> bool {
-        let record = self.store.record(Kind::Unit.link(unit));
-        record.is_ok_and(|record| record.links().all(|link| self.store.entry(link).is_some()))
-    }
-
-    fn offer(&self, listed: &Listed, newest_first: &[Listed]) -> Result<Vec<Offered>> {
-        let (fetched, bytes) = self.transfer.fetch_record(listed.offer)?;
-        let is_newest = newest_first.iter().find(|other| other.toolchain == listed.toolchain) == Some(listed);
-        // Nobody could send an older one again, and a rule that expires objects takes it before the index forgets it.
-        if fetched == Fetched::Missing || (fetched == Fetched::Damaged && !is_newest) {
-            return Ok(Vec::new());
+    fn select(&self, needs: &Needs, context: &Context) -> Result<Selection> {
+        let names: Vec<&String> = needs.packages.keys().collect();
+        let indexes = self.transfer.in_parallel(&names, |name| Index::of(self.transfer.remote, name).recent())?;
+        let mut prober = Prober::new(&context.environment, &context.folder);
+        let mut selection = Selection::default();
+        for (package, recent) in needs.packages.values().zip(indexes) {
+            let entries = match recent {
+                Recent::Entries(entries) => entries,
+                Recent::Unreadable(fault) => {
+                    selection.index_fault = Some(fault);
+                    continue;
+                }
+            };
+            let mut wanted = Vec::new();
+            for entry in entries {
+                selection.toolchains.insert(entry.toolchain.clone());
+                if needs.wants_toolchain(&entry.toolchain, &mut prober) {
+                    wanted.push(entry);
+                }
+            }
+            let pushes = self.fetch_pushes(&wanted)?;
+            selection.units.extend(needs.choose(package, &pushes, &context.environment).into_iter().cloned());
         }
-        Ok(self.read(listed.offer, fetched, || read_json(&bytes)).map_or_else(Vec::new, |Offer { units }| units))
+        Ok(selection)
     }
 
-    /// A unit is stored as soon as it is whole, so a pull that is cut short keeps what it got.
-    fn unit(&self, offered: &Offered) -> Result<bool> {
-        let (fetched, bytes) = self.transfer.fetch_record(offered.parcel)?;
-        let Some(parcel) = self.read(offered.parcel, fetched, || Parcel::decode(&bytes)) else { return Ok(false) };
-        let (mut seen, mut is_whole) = (HashSet::new(), true);
-        for file in parcel.unit.files().filter(|file| seen.insert(file.blob) && !self.store.keep_blob(file.blob)) {
-            let fetched = self.transfer.fetch(file.blob, file.size, |content| receive(self.store, file, content))?;
-            is_whole &= self.read(file.blob, fetched, || Ok(())).is_some();
+    /// Whether the local cache has this unit, and everything that it links to.
+    fn is_cached(&self, unit: Hash) -> bool {
+        let Ok(record) = self.store.record(Kind::Unit.link(unit)) else { return false };
+        record.links().all(|link| self.store.entry(link).is_some())
+    }
+
+    /// Fetches the manifests of these entries. A push whose manifest cannot be used has no units.
+    fn fetch_pushes(&self, newest_first: &[IndexEntry]) -> Result<Vec<PastPush>> {
+        self.transfer.in_parallel(newest_first, |entry| {
+            let manifest = self.fetch_manifest(entry, newest_first)?.unwrap_or_default();
+            Ok(PastPush { toolchain: entry.toolchain.clone(), units: manifest.units })
+        })
+    }
+
+    fn fetch_manifest(&self, entry: &IndexEntry, newest_first: &[IndexEntry]) -> Result<Option<Manifest>> {
+        let blob = entry.manifest;
+        match self.transfer.fetch_record(blob)? {
+            Fetched::Intact(bytes) => match read_json(&bytes) {
+                Ok(manifest) => return Ok(Some(manifest)),
+                Err(cause) => self.note_fault(blob, Fault::Unusable(cause)),
+            },
+            // This is no fault, since a rule that expires objects removes a manifest before the index forgets it.
+            Fetched::Missing => {}
+            // Only the newest manifest is reported, since nobody could send an older one again.
+            Fetched::Damaged => {
+                let newest = newest_first.iter().find(|other| other.toolchain == entry.toolchain);
+                if newest == Some(entry) {
+                    self.note_fault(blob, Fault::Damaged);
+                }
+            }
         }
-        if is_whole { parcel.add_to(self.store, now()).map(|_| true) } else { Ok(false) }
+        Ok(None)
     }
 
-    /// Notes a fault if the object is of no use.
-    fn read<T>(&self, blob: Hash, fetched: Fetched, read: impl FnOnce() -> Result<T>) -> Option<T> {
-        let content = match fetched {
-            Fetched::Sound => read().map_err(|cause| format!("is of no use: {cause:#}")),
-            Fetched::Missing => Err("is missing".to_owned()),
-            Fetched::Damaged => Err("is damaged: it does not have the hash that it is named after".to_owned()),
+    /// Returns whether the unit was stored. That happens as soon as all of it has arrived, so a pull that is cut short
+    /// keeps what it got.
+    fn fetch_unit(&self, entry: &ManifestEntry) -> Result<bool> {
+        let Some(portable) = self.fetch_records(entry.records)? else { return Ok(false) };
+        let has_all_files = self.fetch_files(&portable.unit)?;
+        if has_all_files {
+            portable.add_to(self.store, now())?;
+        }
+        Ok(has_all_files)
+    }
+
+    fn fetch_records(&self, blob: Hash) -> Result<Option<PortableUnit>> {
+        let fault = match self.transfer.fetch_record(blob)? {
+            Fetched::Intact(bytes) => match PortableUnit::decode(&bytes) {
+                Ok(portable) => return Ok(Some(portable)),
+                Err(cause) => Fault::Unusable(cause),
+            },
+            Fetched::Missing => Fault::Missing,
+            Fetched::Damaged => Fault::Damaged,
         };
-        content.map_err(|fault| locked(&self.faults).insert(blob, fault)).ok()
+        self.note_fault(blob, fault);
+        Ok(None)
+    }
+
+    /// Fetches the files that the cache lacks, and returns whether it now has them all. It goes on after a fault, so
+    /// that a later push knows every object to replace.
+    fn fetch_files(&self, unit: &Unit) -> Result<bool> {
+        let mut seen = HashSet::new();
+        let mut has_all = true;
+        for file in unit.files() {
+            if !seen.insert(file.blob) || self.store.keep_blob(file.blob) {
+                continue;
+            }
+            let fetched = self.transfer.fetch(file.blob, file.size, |content| store_file(self.store, file, content))?;
+            let fault = match fetched {
+                Fetched::Intact(()) => continue,
+                Fetched::Missing => Fault::Missing,
+                Fetched::Damaged => Fault::Damaged,
+            };
+            self.note_fault(file.blob, fault);
+            has_all = false;
+        }
+        Ok(has_all)
+    }
+
+    fn note_fault(&self, blob: Hash, fault: Fault) {
+        locked(&self.faults).insert(blob, fault);
     }
 }

@@ -1,4 +1,4 @@
-//! Sending and fetching blobs: compressed, under their hashes, and counted.
+//! Sending and fetching blobs. On a remote each is compressed, and named after the hash of its content.
 
 use std::fmt;
 use std::io::Read;
@@ -7,51 +7,56 @@ use std::time::Instant;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use kdump_build::internal::{in_parallel, locked};
+use kdump_build::internal::os::{in_parallel, locked};
 use kdump_cache::Hash;
 use serde::Serialize;
 
+use super::Remote;
 use super::remote::Interrupted;
-use super::{MAX_RECORD, Remote, Watched, decompressing};
-use crate::terminal::Terminal;
-use crate::view::format::{count, duration, size};
+use crate::portable::deferred_error::DeferredError;
+use crate::portable::format::{MAX_RECORD, decompressing};
+use crate::text::quantities::{count, duration, size};
+use crate::text::terminal::Terminal;
 
-/// How many requests are under way at once.
-const REQUESTS: usize = 8;
-const LEVEL: i32 = 6;
+const PARALLEL_REQUESTS: usize = 8;
+const COMPRESSION_LEVEL: i32 = 6;
 
 /// What a push or a pull moved.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Moved {
     pub units: usize,
-    /// How many more the other side had already.
+    /// How many more units the receiving side had already.
     pub present: usize,
     pub objects: usize,
-    /// Compressed.
+    /// The objects' compressed size.
     pub size: u64,
     pub millis: u64,
 }
 
 impl fmt::Display for Moved {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let present = if self.present > 0 { format!("; {} there already", self.present) } else { String::new() };
-        write!(f, "{} ({} in {}{present})", count(self.units, "unit"), size(self.size), duration(self.millis))
+        write!(f, "{} ({} in {}", count(self.units, "unit"), size(self.size), duration(self.millis))?;
+        if self.present > 0 {
+            write!(f, "; {} there already", self.present)?;
+        }
+        write!(f, ")")
     }
 }
 
-/// What came of asking for a blob, where the connection held.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Fetched {
-    Sound,
+/// The result of asking for a blob. A failed connection is an error instead.
+pub enum Fetched<T> {
+    Intact(T),
     Missing,
+    /// Its content does not have the hash that it is named after.
     Damaged,
 }
 
+/// One push or pull, with its progress bar and its totals.
 pub struct Transfer<'a> {
     pub remote: &'a Remote,
     moved: Mutex<Moved>,
     bar: ProgressBar,
-    since: Instant,
+    started: Instant,
 }
 
 pub fn object_name(blob: Hash) -> String {
@@ -64,52 +69,76 @@ impl<'a> Transfer<'a> {
         let bar = if terminal.shows_progress() { ProgressBar::new(0) } else { ProgressBar::hidden() };
         let style = ProgressStyle::with_template("{prefix:>12} [{bar:25}] {pos}/{len} {msg}")?.progress_chars("=> ");
         let bar = bar.with_style(style).with_prefix(verb).with_finish(ProgressFinish::AndClear);
-        Ok(Self { remote, moved: Mutex::default(), bar, since: Instant::now() })
+        Ok(Self { remote, moved: Mutex::default(), bar, started: Instant::now() })
     }
 
-    pub fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+    /// Does `work` on several items at once and advances the progress bar. The results are in the order of the items.
+    pub fn in_parallel<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
         self.bar.inc_length(items.len() as u64);
-        in_parallel(items, REQUESTS, |item| work(item).inspect(|_| self.bar.inc(1)))
+        in_parallel(items, PARALLEL_REQUESTS, |item| {
+            let result = work(item)?;
+            self.bar.inc(1);
+            Ok(result)
+        })
     }
 
     pub fn send(&self, blob: Hash, bytes: &[u8]) -> Result<()> {
-        let packed = zstd::bulk::compress(bytes, LEVEL)?;
-        let length = packed.len() as u64;
-        self.remote.put(&object_name(blob), packed).map(|()| self.count(length))
+        let compressed = zstd::bulk::compress(bytes, COMPRESSION_LEVEL)?;
+        let length = compressed.len() as u64;
+        self.remote.put(&object_name(blob), compressed)?;
+        self.count_object(length);
+        Ok(())
     }
 
-    /// `take` reads the content, which is `size` bytes at most, and says whether it has the hash.
-    pub fn fetch(&self, blob: Hash, size: u64, take: impl FnOnce(&mut dyn Read) -> Result<bool>) -> Result<Fetched> {
+    /// Streams a blob of at most `max_size` bytes to `consume`, which returns whether the content has the blob's hash.
+    pub fn fetch(
+        &self,
+        blob: Hash,
+        max_size: u64,
+        consume: impl FnOnce(&mut dyn Read) -> Result<bool>,
+    ) -> Result<Fetched<()>> {
         // Compression adds a little to what it cannot shrink.
-        let limit = size + size / 64 + 1024;
-        let Some(object) = self.remote.get(&object_name(blob), limit)? else { return Ok(Fetched::Missing) };
-        let mut object = object.take(u64::MAX);
-        let mut content = Watched::new(decompressing(&mut object)?.take(size + 1));
-        let is_sound = take(&mut content)?;
-        let ending = content.result();
-        self.count(u64::MAX - object.limit());
-        match ending {
-            Err(cause) if cause.get_ref().is_some_and(|inner| inner.is::<Interrupted>()) => Err(cause.into()),
-            _ => Ok(if is_sound { Fetched::Sound } else { Fetched::Damaged }),
+        let max_compressed = max_size + max_size / 64 + 1024;
+        let Some(download) = self.remote.get(&object_name(blob), max_compressed)? else { return Ok(Fetched::Missing) };
+        // What is left of this limit afterwards tells how many bytes were read.
+        let mut download = download.take(max_compressed);
+        let mut content = DeferredError::new(decompressing(&mut download)?.take(max_size + 1));
+        let is_intact = consume(&mut content)?;
+        let read_result = content.finish();
+        self.count_object(max_compressed - download.limit());
+
+        if let Err(error) = read_result
+            && Interrupted::is_cause_of(&error)
+        {
+            return Err(error.into());
         }
+        Ok(if is_intact { Fetched::Intact(()) } else { Fetched::Damaged })
     }
 
-    /// Fetches a parcel or an offer into memory.
-    pub fn fetch_record(&self, blob: Hash) -> Result<(Fetched, Vec<u8>)> {
+    /// Fetches a portable unit or a manifest into memory.
+    pub fn fetch_record(&self, blob: Hash) -> Result<Fetched<Vec<u8>>> {
         let mut bytes = Vec::new();
         let fetched = self.fetch(blob, MAX_RECORD, |content| {
-            Ok(content.read_to_end(&mut bytes).is_ok() && Hash::of(&bytes) == blob)
+            content.read_to_end(&mut bytes)?;
+            Ok(Hash::of(&bytes) == blob)
         })?;
-        Ok((fetched, bytes))
+        Ok(match fetched {
+            Fetched::Intact(()) => Fetched::Intact(bytes),
+            Fetched::Missing => Fetched::Missing,
+            Fetched::Damaged => Fetched::Damaged,
+        })
     }
 
-    fn count(&self, bytes: u64) {
+    fn count_object(&self, bytes: u64) {
         let mut moved = locked(&self.moved);
-        (moved.objects, moved.size) = (moved.objects + 1, moved.size + bytes);
+        moved.objects += 1;
+        moved.size += bytes;
         self.bar.set_message(size(moved.size));
     }
 
+    /// Returns the totals, with the numbers of units that were moved and that the receiving side had already.
     pub fn finish(self, units: usize, present: usize) -> Moved {
-        Moved { units, present, millis: self.since.elapsed().as_millis() as u64, ..*locked(&self.moved) }
+        let millis = self.started.elapsed().as_millis() as u64;
+        Moved { units, present, millis, ..*locked(&self.moved) }
     }
 }

@@ -42,10 +42,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     else {
         println!("No NVIDIA GPU was found, so the kernel was not run. Its arithmetic is:");
         let is_arithmetic = |line: &&str| ["add", "mul", "fma"].iter().any(|name| line.trim().starts_with(name));
-        ptx.lines().filter(is_arithmetic).filter(|line| line.contains(".f32")).for_each(|line| println!("{line}"));
+        for line in ptx.lines().filter(is_arithmetic).filter(|line| line.contains(".f32")) {
+            println!("{line}");
+        }
         return Ok(());
     };
-    let (stream, kernel) = (gpu.default_stream(), gpu.load_module(ptx.into())?.load_function("fused")?);
+    let stream = gpu.default_stream();
+    let kernel = gpu.load_module(ptx.into())?.load_function("fused")?;
     let inputs: Vec<f32> = (0..COUNT).map(|i| i as f32 / COUNT as f32).collect();
     let mut values = stream.clone_htod(&inputs)?;
     let block = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (COUNT, 1, 1), shared_mem_bytes: 0 };

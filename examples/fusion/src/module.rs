@@ -14,7 +14,9 @@ const KERNEL: u32 = 71;
 
 pub fn add_kernel(build: &mut kdump_build::Build, expression: &Expression) -> Result<(), Box<dyn Error>> {
     let context = Context::create();
-    let (module, builder, float) = (context.create_module("fused"), context.create_builder(), context.f32_type());
+    let module = context.create_module("fused");
+    let builder = context.create_builder();
+    let float = context.f32_type();
     let thread = module.add_function("llvm.nvvm.read.ptx.sreg.tid.x", context.i32_type().fn_type(&[], false), None);
     let signature = context.void_type().fn_type(&[context.ptr_type(AddressSpace::default()).into()], false);
     let kernel = module.add_function("fused", signature, None);

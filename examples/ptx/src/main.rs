@@ -46,26 +46,33 @@ fn run(gpu: &Arc<CudaContext>) -> Result<(), Box<dyn Error>> {
     // Small whole numbers add up exactly in any order.
     let a: Vec<f32> = (0..SIDE * SIDE).map(|i| (i % 7) as f32).collect();
     let b: Vec<f32> = (0..SIDE * SIDE).map(|i| (i % 11) as f32).collect();
-    let (gpu_a, gpu_b) = (stream.clone_htod(&a)?, stream.clone_htod(&b)?);
-    let (count, side, tiles) = (a.len() as i32, SIDE as i32, (SIDE as u32).div_ceil(TILE));
+    let gpu_a = stream.clone_htod(&a)?;
+    let gpu_b = stream.clone_htod(&b)?;
+    let count = a.len() as i32;
+    let side = SIDE as i32;
+    let tiles = (SIDE as u32).div_ceil(TILE);
     let line = LaunchConfig::for_num_elems(a.len() as u32);
     let square = LaunchConfig { grid_dim: (tiles, tiles, 1), block_dim: (TILE, TILE, 1), shared_mem_bytes: 0 };
 
-    let (saxpy, mut y) = (load(kernels::SAXPY, "saxpy")?, stream.clone_htod(&b)?);
+    let saxpy = load(kernels::SAXPY, "saxpy")?;
+    let mut y = stream.clone_htod(&b)?;
     // SAFETY: here and below, the arguments are those that the kernel declares, and the buffers are long enough.
     unsafe { stream.launch_builder(&saxpy).arg(&count).arg(&2.0f32).arg(&gpu_a).arg(&mut y).launch(line) }?;
     check("saxpy", &stream.clone_dtoh(&y)?, |i| 2.0 * a[i] + b[i])?;
 
-    let (sum, mut total) = (load(kernels::REDUCE, "sum")?, stream.alloc_zeros::<f32>(1)?);
+    let sum = load(kernels::REDUCE, "sum")?;
+    let mut total = stream.alloc_zeros::<f32>(1)?;
     unsafe { stream.launch_builder(&sum).arg(&count).arg(&gpu_a).arg(&mut total).launch(line) }?;
     check("sum", &stream.clone_dtoh(&total)?, |_| a.iter().sum())?;
 
-    let (matmul, mut c) = (load(kernels::MATMUL, "matmul")?, stream.alloc_zeros::<f32>(a.len())?);
+    let matmul = load(kernels::MATMUL, "matmul")?;
+    let mut c = stream.alloc_zeros::<f32>(a.len())?;
     unsafe { stream.launch_builder(&matmul).arg(&side).arg(&gpu_a).arg(&gpu_b).arg(&mut c).launch(square) }?;
     let product = |i: usize| (0..SIDE).map(|k| a[i / SIDE * SIDE + k] * b[k * SIDE + i % SIDE]).sum();
     check("matmul", &stream.clone_dtoh(&c)?, product)?;
 
-    let (blur, mut blurred) = (load(kernels::STENCIL, "blur")?, stream.alloc_zeros::<f32>(a.len())?);
+    let blur = load(kernels::STENCIL, "blur")?;
+    let mut blurred = stream.alloc_zeros::<f32>(a.len())?;
     unsafe { stream.launch_builder(&blur).arg(&side).arg(&gpu_a).arg(&mut blurred).launch(square) }?;
     let around = |at: usize| [at.saturating_sub(1), at, (at + 1).min(SIDE - 1)];
     let row_total = |row: usize, i: usize| around(i % SIDE).iter().map(|column| a[row * SIDE + column]).sum::<f32>();

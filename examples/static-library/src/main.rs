@@ -13,8 +13,11 @@ fn main() -> Result<(), String> {
         return Ok(());
     }
     let bytes: Vec<u8> = (0..1_000_000u32).map(|i| (i.wrapping_mul(i) % 251) as u8).collect();
-    let (mut counts, mut expected) = ([0; 256], [0; 256]);
-    bytes.iter().for_each(|&byte| expected[usize::from(byte)] += 1);
+    let mut counts = [0; 256];
+    let mut expected = [0; 256];
+    for &byte in bytes.iter() {
+        expected[usize::from(byte)] += 1;
+    }
 
     // SAFETY: the pointer and the length are those of one slice.
     let problem = unsafe { histogram(bytes.as_ptr(), bytes.len(), &mut counts) };

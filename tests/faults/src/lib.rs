@@ -1,16 +1,34 @@
-//! Makes system calls on the files under `KDUMP_CACHE_DIR` fail as they do on troubled file systems.
+//! A library that the tests preload into kdump and Cargo. It changes no path that a build takes, and tools never get it.
 //!
+//! This file makes system calls on the files under `KDUMP_CACHE_DIR` fail as they do on troubled file systems.
 //! `FAULT=no-locks` fails every lock. `FAULT=full:N` fails every write after the first N. `FAULT=no-tools` lets no
 //! tool start.
 
-use std::ffi::{c_int, c_void};
+mod clock;
+mod runs;
+
+use std::ffi::{CStr, c_int, c_void};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+/// A file through which the test and this library talk.
+fn shared_file(name: &str) -> Option<PathBuf> {
+    Some(PathBuf::from(std::env::var_os("TEST_HOME")?).join(name))
+}
+
+/// The C library's function that this library stands in front of.
+///
+/// # Safety
+/// `Function` must be the type of a pointer to that function.
+unsafe fn real<Function>(name: &CStr) -> Function {
+    // SAFETY: the name ends in a NUL, and the caller vouches for the type.
+    unsafe { std::mem::transmute_copy(&libc::dlsym(libc::RTLD_NEXT, name.as_ptr())) }
+}
+
 fn fault_on(descriptor: c_int) -> Option<String> {
+    let fault = std::env::var("FAULT").ok()?;
     let file = std::fs::read_link(format!("/proc/self/fd/{descriptor}")).ok()?;
-    std::env::var("FAULT")
-        .ok()
-        .filter(|_| std::env::var_os("KDUMP_CACHE_DIR").is_some_and(|cache| file.starts_with(cache)))
+    file.starts_with(std::env::var_os("KDUMP_CACHE_DIR")?).then_some(fault)
 }
 
 fn fail(code: c_int) -> c_int {
@@ -50,11 +68,7 @@ pub unsafe extern "C" fn posix_spawn_file_actions_addchdir_np(actions: *mut c_vo
     if std::env::var("FAULT").is_ok_and(|fault| fault == "no-tools") {
         return libc::EAGAIN;
     }
-    // SAFETY: the next library's function of this name has this signature, and gets the caller's arguments.
-    unsafe {
-        let real = libc::dlsym(libc::RTLD_NEXT, c"posix_spawn_file_actions_addchdir_np".as_ptr());
-        std::mem::transmute::<*mut c_void, unsafe extern "C" fn(*mut c_void, *const c_void) -> c_int>(real)(
-            actions, folder,
-        )
-    }
+    type AddChdir = unsafe extern "C" fn(*mut c_void, *const c_void) -> c_int;
+    // SAFETY: the real function has this signature, and gets the caller's arguments.
+    unsafe { real::<AddChdir>(c"posix_spawn_file_actions_addchdir_np")(actions, folder) }
 }

@@ -9,11 +9,13 @@ const FILE: &str = "src/quantized.cu";
 const EDITS: usize = 10;
 
 pub fn run() {
-    let (mut alone, mut ours) = (by_compiler("clang", Route::Clang, ""), by_command(Route::Clang));
+    let mut alone = by_compiler("clang", Route::Clang, "");
+    let mut ours = by_command(Route::Clang);
     alone.words[2] = format!("echo quantized |{}", alone.words[2].split_once('|').unwrap().1);
     ours.words.retain(|word| !word.starts_with("src/") || word == FILE);
     ours.project.set("KDUMP_INCREMENTAL", "1");
-    let (whole, cold) = (alone.run().seconds, ours.run());
+    let whole = alone.run().seconds;
+    let cold = ours.run();
 
     let edit = |number: usize| {
         let mut text = ours.project.read(FILE);

@@ -22,7 +22,8 @@ pub fn run() {
         "kernels", "PTX", "cold", "incremental edit", "moved lines", "show"
     );
     for kernels in [400, 4000] {
-        let (project, mut text) = (Project::new(Route::Bare).with_plain_tools(), source(kernels));
+        let project = Project::new(Route::Bare).unobserved();
+        let mut text = source(kernels);
         let build = |text: &str, option: &str| {
             measure(project.write("a.cu", text).kdump_command(&format!("compile a.cu --out o {option}")))
         };

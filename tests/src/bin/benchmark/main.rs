@@ -7,6 +7,7 @@ mod peers;
 mod scale;
 mod share;
 mod show;
+mod stand_in;
 mod stencil;
 mod weight;
 
@@ -21,10 +22,11 @@ fn main() -> ExitCode {
         Some("scale") => scale::run(&words[1..]),
         Some("share") => share::run(),
         Some("show") => show::run(),
+        Some("stand-in") => stand_in::run(&words[1..]),
         Some("stencil") => stencil::run(),
         Some("weight") => weight::run(),
         _ => {
-            eprintln!("name a benchmark: edits, growth, peers, scale, share, show, stencil or weight");
+            eprintln!("name a benchmark: edits, growth, peers, scale, share, show, stand-in, stencil or weight");
             return ExitCode::from(2);
         }
     }

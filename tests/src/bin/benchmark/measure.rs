@@ -17,7 +17,8 @@ pub fn measure(mut command: Command) -> Cost {
     let since = Instant::now();
     // grep stops at its first match if its output goes nowhere.
     let child = command.stdout(tempfile::tempfile().unwrap()).stderr(Stdio::null()).spawn().unwrap();
-    let (mut status, id) = (0, child.id());
+    let mut status = 0;
+    let id = child.id();
     let sample = move || {
         std::thread::sleep(Duration::from_millis(50));
         let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;

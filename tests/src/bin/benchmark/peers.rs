@@ -6,7 +6,7 @@ use kdump_tests::{Crate, Project, Route, tools};
 
 use crate::measure::{Cost, measure, median};
 
-const UNITS: &str = "quantized binary reduce unary conv indexing cast ternary sort fill affine";
+pub const UNITS: &str = "quantized binary reduce unary conv indexing cast ternary sort fill affine";
 const FLAGS: &str = "-O3 -std=c++17 --expt-relaxed-constexpr";
 pub const CUDAFORGE: &str = "cudaforge = \"=0.1.6\"";
 const HIT_RUNS: usize = 21;
@@ -14,7 +14,7 @@ const EDIT_RUNS: usize = 5;
 
 /// One way to build: a command, the folder that it fills, and its cache.
 pub struct Way {
-    name: &'static str,
+    pub name: &'static str,
     pub project: Project,
     pub words: Vec<String>,
     out: PathBuf,
@@ -47,7 +47,7 @@ pub fn with_sources(project: Project) -> Project {
 
 /// The compiler on each file, two at a time, behind `wrapper`.
 pub fn by_compiler(name: &'static str, route: Route, wrapper: &str) -> Way {
-    let project = with_sources(Project::new(route).with_plain_tools());
+    let project = with_sources(Project::new(route).unobserved());
     let direct = tools::direct_compiler(route);
     let words: Vec<_> =
         [direct.get_program()].into_iter().chain(direct.get_args()).map(|word| word.to_str().unwrap()).collect();
@@ -65,7 +65,7 @@ pub fn by_compiler(name: &'static str, route: Route, wrapper: &str) -> Way {
 }
 
 pub fn by_command(route: Route) -> Way {
-    let project = with_sources(Project::new(route).with_plain_tools());
+    let project = with_sources(Project::new(route).unobserved());
     let files = UNITS.split(' ').map(|unit| format!("src/{unit}.cu"));
     let rest = ["--out", "o", "--"].into_iter().chain(FLAGS.split(' ')).map(String::from);
     let words = [tools::built().join("cargo-kdump").display().to_string(), "compile".into()]
@@ -81,12 +81,14 @@ fn by_build_script(route: Route) -> Way {
     let script = format!(
         "build.files({UNITS:?}.split(' ').map(|unit| format!(\"src/{{unit}}.cu\"))){flags}.compile(\"kernels\")"
     );
-    let package = Crate(with_sources(Crate::new(route, &script, "1").0.with_plain_tools()));
+    let package = Crate(with_sources(Crate::new(route, &script, "1").0.unobserved()));
     Crate(package.with("KDUMP_SKIP", "1")).cargo("build").succeeds();
     let program =
         package.shell("ls $PWD/target/debug/build/demo-*/build-script-build").succeeds().stdout.trim().to_owned();
-    let (mut project, target) = (package.0, format!("{}-unknown-linux-gnu", std::env::consts::ARCH));
-    let (root, out) = (project.root.clone(), project.root.join("target/debug/build/measured/out"));
+    let mut project = package.0;
+    let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
+    let root = project.root.clone();
+    let out = project.root.join("target/debug/build/measured/out");
     project
         .set("OUT_DIR", &out)
         .set("CARGO_MANIFEST_DIR", root)
@@ -98,7 +100,7 @@ fn by_build_script(route: Route) -> Way {
 
 /// A build script like candle's own. It keeps nothing across `cargo clean`, so only its cold time counts.
 fn by_cudaforge() -> Way {
-    let project = with_sources(Project::new(Route::Nvcc).with_plain_tools());
+    let project = with_sources(Project::new(Route::Nvcc).unobserved());
     let script = format!(
         "fn main() {{ let files = {UNITS:?}.split(' ').map(|unit| format!(\"src/{{unit}}.cu\"));\n\
          let builder = cudaforge::KernelBuilder::new().source_files(files).args({FLAGS:?}.split(' ')).arg(\"-lineinfo\");\n\
@@ -113,7 +115,8 @@ fn by_cudaforge() -> Way {
             .current_dir(&project.root)
             .env_remove("CARGO_TARGET_DIR"),
     );
-    let (out, program) = (project.root.join("o"), project.root.join("target/debug/demo").display().to_string());
+    let out = project.root.join("o");
+    let program = project.root.join("target/debug/demo").display().to_string();
     Way {
         name: "cudaforge",
         words: vec![program],
@@ -128,7 +131,7 @@ fn megabytes(folder: &Path) -> f64 {
 }
 
 /// One cold build each. Every round starts with another way, so that a machine whose speed drifts favours none.
-fn cold_round(ways: &[Way], round: usize) -> Vec<Cost> {
+pub fn cold_round(ways: &[Way], round: usize) -> Vec<Cost> {
     let cold = |way: &Way| {
         let _ = std::fs::remove_dir_all(way.project.cache());
         way.run()
@@ -138,12 +141,16 @@ fn cold_round(ways: &[Way], round: usize) -> Vec<Cost> {
     costs
 }
 
+/// Where scripts/benchmark.sh installs a peer.
+pub fn program(name: &str) -> String {
+    tools::repository().join(".tools/peers/bin").join(name).display().to_string()
+}
+
 /// The arguments are the route, and the number of rounds of cold builds.
 pub fn run(arguments: &[String]) {
     let route = if arguments.first().is_some_and(|route| route == "clang") { Route::Clang } else { Route::Nvcc };
     let rounds = arguments.get(1).map_or(9, |rounds| rounds.parse().expect("a number of rounds"));
     let mut ways = vec![by_compiler("compiler alone", route, "")];
-    let program = |name| tools::repository().join(".tools/peers/bin").join(name).display().to_string();
     let peer = |name| by_compiler(name, route, &program(name));
     ways.push(peer("ccache"));
     if route == Route::Nvcc {
@@ -160,14 +167,13 @@ pub fn run(arguments: &[String]) {
         let cold = median(rounds.iter().map(|costs| costs[position].seconds).collect());
         let mut ratios: Vec<_> = rounds.iter().map(|costs| costs[position].seconds / costs[0].seconds).collect();
         ratios.sort_by(f64::total_cmp);
-        let (least, most) = (ratios[0], ratios[ratios.len() - 1]);
+        let least = ratios[0];
+        let most = ratios[ratios.len() - 1];
         print!("{:22}{cold:7.1} s ({:.2}; {least:.2}..{most:.2})", way.name, median(ratios));
         if way.project.cache().exists() {
-            let (disk, hits) = (
-                megabytes(&way.project.cache()),
-                median(
-                    (0..if way.name == "sccache" { EDIT_RUNS } else { HIT_RUNS }).map(|_| way.run().seconds).collect(),
-                ),
+            let disk = megabytes(&way.project.cache());
+            let hits = median(
+                (0..if way.name == "sccache" { EDIT_RUNS } else { HIT_RUNS }).map(|_| way.run().seconds).collect(),
             );
             let [header, source] = ["src/cuda_utils.cuh", "src/quantized.cu"].map(|file| way.after_comment(file));
             print!("{:9.1} ms{header:14.2} s{source:12.2} s{disk:7.1} MB", hits * 1e3);

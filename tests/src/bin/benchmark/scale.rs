@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use kdump_build::internal::{BuildRecord, Run, Subject, Unit, builds_in, lineage, units_of};
+use kdump_build::internal::records::{BuildRecord, Run, Subject, Unit, builds_in, lineage, units_of};
 use kdump_cache::{Hash, Kind, Store};
 use kdump_tests::{Project, Route, kernel};
 
@@ -17,7 +17,7 @@ const UNITS_PER_PACKAGE: usize = 10;
 
 /// A Cargo package whose four units are in its cache.
 fn built_project() -> Project {
-    let project = Project::new(Route::Nvcc).with_plain_tools();
+    let project = Project::new(Route::Nvcc).unobserved();
     project.write("Cargo.toml", "[package]\nname = \"demo\"\nedition = \"2024\"\n").write("src/lib.rs", "");
     for name in ["a", "b", "c", "d"] {
         project.write(format!("k/{name}.cu"), kernel(name, "1"));
@@ -29,10 +29,12 @@ fn built_project() -> Project {
 fn fill(project: &Project, count: usize) {
     let store = Store::at(&project.cache());
     let first = |kind| store.entries(kind).next().unwrap().link.hash;
-    let (model, mut build) =
-        (Unit::load(&store, first(Kind::Unit)).unwrap(), BuildRecord::load(&store, first(Kind::Build)).unwrap());
+    let model = Unit::load(&store, first(Kind::Unit)).unwrap();
+    let mut build = BuildRecord::load(&store, first(Kind::Build)).unwrap();
     let mut runs: Vec<Run> = model.runs(&store);
-    runs.iter_mut().for_each(|run| run.facts.truncate(24));
+    for run in runs.iter_mut() {
+        run.facts.truncate(24);
+    }
 
     for number in 0..count {
         let mut unit = model.clone();
@@ -60,9 +62,9 @@ fn fill(project: &Project, count: usize) {
             store.index(index).add(Kind::Unit.link(unit.id)).unwrap();
         }
         if number % UNITS_PER_PACKAGE == 0 {
-            build.request.root = unit.roots.package;
+            build.request.package_dir = unit.roots.package;
             store.put_record(Kind::Build.link(build.id()), build.to_record()).unwrap();
-            store.index(builds_in(&build.request.root)).add(Kind::Build.link(build.id())).unwrap();
+            store.index(builds_in(&build.request.package_dir)).add(Kind::Build.link(build.id())).unwrap();
         }
     }
     store.update_usage(|_| {}).unwrap();
@@ -83,7 +85,8 @@ pub fn run(arguments: &[String]) {
             let (alone, among): (Vec<_>, Vec<_>) = (0..PAIRS)
                 .map(|_| (measure(empty.kdump_command(line)).seconds, measure(full.kdump_command(line)).seconds))
                 .unzip();
-            let (alone, among) = (median(alone) * 1e3, median(among) * 1e3);
+            let alone = median(alone) * 1e3;
+            let among = median(among) * 1e3;
             println!(
                 "  {line:28}{among:8.1} ms, {:.2} times the {alone:.1} ms with an otherwise empty cache",
                 among / alone

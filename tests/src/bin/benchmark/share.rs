@@ -14,7 +14,7 @@ fn machine(server: &Server) -> Crate {
     tools::copy(&tools::candle().join("src"), &package.root.join("candle"));
     // The script is compiled beforehand, so that only the kernels are timed.
     Crate(package.with("KDUMP_SKIP", "1")).cargo("build").succeeds();
-    Crate(server.serve(&package.0.with_plain_tools()))
+    Crate(server.serve(&package.0.unobserved()))
 }
 
 /// Prints how long a command took, and its own account.

@@ -8,7 +8,7 @@ const KERNEL: &str = "mul_mat_q4_0";
 const RUNS: usize = 41;
 
 pub fn run() {
-    let project = Project::new(Route::Nvcc).with_plain_tools();
+    let project = Project::new(Route::Nvcc).unobserved();
     tools::copy(&tools::candle().join("src"), &project.root.join("src"));
     project.write("Cargo.toml", "[package]\nname = \"demo\"\nedition = \"2024\"\n");
     project.kdump("compile src/quantized.cu --out o -- -O3 -std=c++17 --expt-relaxed-constexpr").succeeds();

@@ -3,7 +3,7 @@
 use kdump_tests::{Project, Route, tools};
 
 pub fn run() {
-    let project = Project::new(Route::Clang).with_plain_tools();
+    let project = Project::new(Route::Clang).unobserved();
     project.write("stencil.cu", include_str!("../../../kernels/stencil.cu"));
     let flags = "--cuda-device-only --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -nocudainc -nocudalib -g --cuda-noopt-device-debug";
     project

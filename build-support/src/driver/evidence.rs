@@ -1,0 +1,206 @@
+//! All that a whole build depended on, in a form that can be checked without reading a file or starting a tool.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::built::Built;
+use super::plan::Plan;
+use super::registry::VENDORS;
+use crate::engine::observer::{Observer, Query, QueryKind, UNKNOWN};
+use crate::format::fact::Subject;
+use crate::model::named::named_enum;
+use crate::os::identity::{Identity, digest};
+use crate::os::threads::in_parallel;
+use crate::tools::probe::Prober;
+use crate::tools::probe::trail::Visit;
+
+/// More links than this on one path are a loop.
+const MAX_LINKS: usize = 40;
+
+named_enum! {
+    /// What a line says about the planning of a build.
+    enum Claim {
+        // The file, or the names in the folder, are unchanged. The value is the digest of its identity.
+        Unchanged = "unchanged",
+        IsFolder = "folder",
+        IsAbsent = "absent",
+        // The value is the link's target.
+        IsLink = "link",
+        // The value is the answer of a vendor's GPU driver, and the vendor's name stands in place of a path.
+        Devices = "devices",
+    }
+}
+
+/// It has one line for each thing that was looked at, with tabs between the fields.
+///
+/// ```text
+/// link     cuda-13.2  /usr/local/cuda
+/// content  9c1f…      52814…           /home/me/demo/kernels/a.cu
+/// ```
+///
+/// The first is about planning: a [`Claim`], a value and a path. If it does not hold exactly, the evidence is broken.
+///
+/// The second is about a step's fact: a [`QueryKind`], the fact's value, a digest of the identities of the paths that
+/// follow, and those paths. While the digest is the same, so is the value. Otherwise the disk is read again. The digest
+/// is empty if the files were so new that a further change might leave their times as they are.
+pub struct Evidence(pub String);
+
+/// What a check of the evidence came to.
+pub enum Verdict {
+    Holds,
+    /// It holds, but some files had to be read. This form will spare the next check that.
+    HoldsAs(Evidence),
+    Broken,
+}
+
+impl Evidence {
+    /// `None` if something is not covered, is too new, or cannot be named in a line. The build began at `started`.
+    pub fn gather(
+        observer: &Observer,
+        prober: &Prober<'_>,
+        plans: &[Plan],
+        units: &[Built],
+        started: SystemTime,
+    ) -> Option<Self> {
+        for file in plans.iter().flat_map(Plan::tool_files) {
+            prober.trail.visit(file);
+        }
+        let mut lines = planning_lines(prober.trail.visits()?, started)?;
+        for (vendor, answer) in &prober.devices {
+            lines.insert(line(&[Claim::Devices.name(), answer, vendor])?);
+        }
+        let mut text: String = lines.into_iter().collect();
+        for (query, value) in answers_in_facts(plans, units)? {
+            text += &fact_line(&query, value, observer)?;
+        }
+        Some(Self(text))
+    }
+
+    pub fn check(&self, observer: &Observer) -> Verdict {
+        let lines: Vec<_> = self.0.split_inclusive('\n').collect();
+        match in_parallel(&lines, 2, |line| check_line(line, observer).ok_or(())) {
+            Ok(checked) if checked == lines => Verdict::Holds,
+            Ok(checked) => Verdict::HoldsAs(Self(checked.concat())),
+            Err(()) => Verdict::Broken,
+        }
+    }
+}
+
+/// The line as it should be from now on, or `None` if it no longer holds.
+fn check_line<'a>(line: &'a str, observer: &Observer) -> Option<Cow<'a, str>> {
+    let fields: Vec<_> = line.trim_end_matches('\n').split('\t').collect();
+    let [kind, value, rest @ ..] = fields.as_slice() else { return None };
+    if let Some(claim) = Claim::from_name(kind) {
+        return if is_true(claim, value, rest.first()?) { Some(line.into()) } else { None };
+    }
+    let (identity_digest, paths) = rest.split_first()?;
+    if !identity_digest.is_empty()
+        && identity_digest.parse() == Ok(digest(paths.iter().map(|path| Identity::of(Path::new(path)))))
+    {
+        return Some(line.into());
+    }
+    let kind = QueryKind::from_name(kind)?;
+    let asked_about = if kind == QueryKind::Likeness { paths } else { paths.get(..1)? };
+    let query = Query { kind, paths: asked_about.iter().map(Into::into).collect() };
+    fact_line(&query, value, observer).map(Into::into)
+}
+
+fn is_true(claim: Claim, value: &str, subject: &str) -> bool {
+    let path = Path::new(subject);
+    match claim {
+        Claim::Unchanged => value.parse() == Ok(digest([Identity::of(path)])),
+        Claim::IsFolder => Identity::of(path).is_some_and(|found| found.is_folder),
+        Claim::IsAbsent => Identity::of(path).is_none(),
+        Claim::IsLink => fs::read_link(path).is_ok_and(|target| target.as_os_str() == value),
+        Claim::Devices => VENDORS.0.iter().any(|vendor| vendor.name() == subject && vendor.describe_devices() == value),
+    }
+}
+
+fn line(fields: &[&str]) -> Option<String> {
+    if fields.iter().any(|field| field.contains(['\t', '\n'])) { None } else { Some(fields.join("\t") + "\n") }
+}
+
+/// `None` if a place has changed during the build, or shortly before it.
+fn planning_lines(visits: BTreeMap<PathBuf, Visit>, started: SystemTime) -> Option<BTreeSet<String>> {
+    let mut lines = BTreeSet::new();
+    let mut walked = BTreeSet::new();
+    for (path, Visit { found, was_listed }) in visits {
+        let Some(found) = found else {
+            // Most missing paths share a missing folder.
+            let outermost = path.ancestors().take_while(|above| !above.exists()).last()?;
+            lines.insert(line(&[Claim::IsAbsent.name(), "", outermost.to_str()?])?);
+            continue;
+        };
+        if found.is_folder && !was_listed {
+            lines.insert(line(&[Claim::IsFolder.name(), "", path.to_str()?])?);
+        } else if found.was_settled_at(started) {
+            lines.insert(line(&[Claim::Unchanged.name(), &digest([Some(found)]).to_string(), path.to_str()?])?);
+        } else {
+            return None;
+        }
+        // Tools find their parts from their real paths, and two toolkits may share one file through hard links.
+        for (link, target) in links_on_the_way(&path, &mut walked) {
+            if !Identity::from_metadata(&fs::symlink_metadata(&link).ok()?)?.was_settled_at(started) {
+                return None;
+            }
+            lines.insert(line(&[Claim::IsLink.name(), target.to_str()?, link.to_str()?])?);
+        }
+    }
+    Some(lines)
+}
+
+/// The symlinks that the system follows for a path, with their targets. It skips the paths in `walked`, and adds to them.
+fn links_on_the_way(path: &Path, walked: &mut BTreeSet<PathBuf>) -> Vec<(PathBuf, PathBuf)> {
+    let mut links = Vec::new();
+    let mut ways = vec![path.to_owned()];
+    while links.len() < MAX_LINKS
+        && let Some(way) = ways.pop()
+    {
+        for step in way.ancestors() {
+            if !walked.insert(step.to_owned()) {
+                break;
+            }
+            if let Ok(target) = fs::read_link(step) {
+                ways.push(step.with_file_name("").join(&target));
+                links.push((step.to_owned(), target));
+            }
+        }
+    }
+    links
+}
+
+/// The queries that the units' discovered facts answer. `None` if one has no answer, or two.
+fn answers_in_facts<'a>(plans: &[Plan], units: &'a [Built]) -> Option<BTreeMap<Query, &'a str>> {
+    let mut answers = BTreeMap::new();
+    for (plan, built) in plans.iter().zip(units) {
+        let facts: Vec<_> = built.runs.iter().flat_map(|run| run.discovered_facts()).collect();
+        if !plan.graph.source.is_empty() && !facts.iter().any(|fact| fact.subject == Subject::File) {
+            return None;
+        }
+        for fact in facts {
+            let known = answers.entry(Query::of_fact(fact, &plan.graph.roots)).or_insert(fact.value.as_str());
+            if *known != fact.value || fact.value == UNKNOWN {
+                return None;
+            }
+        }
+    }
+    Some(answers)
+}
+
+/// `None` if the answer is no longer `value`.
+fn fact_line(query: &Query, value: &str, observer: &Observer) -> Option<String> {
+    let seen = observer.observe(query);
+    if seen.value != value {
+        return None;
+    }
+    let identities = seen.witnesses.iter().map(|witness| witness.identity);
+    let identity_digest = if seen.has_settled_witnesses() { digest(identities).to_string() } else { String::new() };
+    let mut fields = vec![query.kind.name(), value, &identity_digest];
+    for witness in &seen.witnesses {
+        fields.push(witness.path.to_str()?);
+    }
+    line(&fields)
+}

@@ -1,0 +1,57 @@
+//! The variables that matter to a build, by the way in which they do.
+
+/// Variables that change what a compiler's driver or preprocessor does. They are passed on, and keyed in this order.
+pub const KEYED: &[&str] = &[
+    "CCC_OVERRIDE_OPTIONS",
+    "CLANG_NO_DEFAULT_CONFIG",
+    "COMPILER_PATH",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "CUDAFE_FLAGS",
+    "C_INCLUDE_PATH",
+    "GCC_EXEC_PREFIX",
+    "INCLUDE",
+    "INCLUDES",
+    "LIBRARIES",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "NVCC_PREPEND_FLAGS",
+    "NVLINK_FLAGS",
+    "NVVM_FLAGS",
+    "OCG_FLAGS",
+    "PTXAS_FLAGS",
+    "SOURCE_DATE_EPOCH",
+    "SYSTEM_INCLUDES",
+];
+
+/// Variables by which kdump chooses tools and architectures.
+pub const CHOOSING: &[&str] = &[
+    "CUDA_COMPUTE_CAP",
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "KDUMP_ARCH",
+    "KDUMP_CLANG",
+    "KDUMP_COMPILER",
+    "KDUMP_INCREMENTAL",
+    "KDUMP_PASS_ENV",
+    "NVCC",
+];
+
+/// Variables that choose the tools of the languages other than CUDA, whose builds alone depend on them.
+pub const FOR_OTHER_LANGUAGES: &[&str] =
+    &["CC", "CFLAGS", "CXX", "CXXFLAGS", "KDUMP_LIBCLC", "RUSTC", "RUSTC_BOOTSTRAP"];
+
+/// Variables that leave the output alone, but whose change must run a build script again.
+pub const STEERING: &[&str] =
+    &["DOCS_RS", "KDUMP_CACHE", "KDUMP_CACHE_DIR", "KDUMP_SKIP", "KDUMP_TRACE", "KDUMP_TRACE_STAGES"];
+
+/// Variables that say where to search for a tool that none names.
+pub const SEARCHING: &[&str] = &["CONDA_PREFIX", "PATH", "VIRTUAL_ENV"];
+
+/// Variables that are passed on without being keyed.
+///
+/// Cargo puts the checkout into some, and Windows runs nothing without the others.
+pub const UNKEYED: &[&str] = &["PATH", "LD_LIBRARY_PATH", "HOME", "TMPDIR", "SYSTEMROOT", "TEMP", "TMP", "COMSPEC"];
+
+/// Variables that are in no step's key, but decide which tools are found.
+pub const FINDING: &[&str] = &["CONDA_PREFIX", "HOME", "LD_LIBRARY_PATH", "PATH", "VIRTUAL_ENV"];

@@ -1,0 +1,83 @@
+//! Ctrl-C. The signal is held back until the compilers are stopped and the scratch folders are gone.
+
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use crate::Result;
+use crate::error::bail;
+
+/// No signal has this number.
+const NO_SIGNAL: i32 = 0;
+
+/// The signal that was held back. A signal handler can safely write to little but an atomic.
+static RECEIVED: AtomicI32 = AtomicI32::new(NO_SIGNAL);
+
+/// Fails once the process has been asked to end.
+pub fn check() -> Result<()> {
+    if RECEIVED.load(Ordering::Relaxed) != NO_SIGNAL {
+        bail!("interrupted");
+    }
+    Ok(())
+}
+
+/// Holds signals back while it lives. Signals that the program handles or ignores itself are left alone.
+pub struct Deferral {
+    #[cfg(unix)]
+    caught: Vec<libc::c_int>,
+}
+
+#[cfg(not(unix))]
+impl Deferral {
+    pub fn begin() -> Self {
+        Self {}
+    }
+}
+
+#[cfg(unix)]
+impl Deferral {
+    pub fn begin() -> Self {
+        let mut caught = Vec::new();
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+            if has_default_action(signal) && install_handler(signal) {
+                caught.push(signal);
+            }
+        }
+        Self { caught }
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Deferral {
+    fn drop(&mut self) {
+        for &signal in &self.caught {
+            // SAFETY: this restores the default action, which runs no code of ours.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+            if RECEIVED.load(Ordering::Relaxed) == signal {
+                // SAFETY: the call takes no pointer. It ends the process, as the signal would have.
+                unsafe { libc::raise(signal) };
+            }
+        }
+    }
+}
+
+#[cfg(unix)]
+fn has_default_action(signal: libc::c_int) -> bool {
+    // SAFETY: a zeroed `sigaction` is valid, and with no new action the call only writes to it.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_DFL
+    }
+}
+
+/// Returns whether the handler was installed.
+#[cfg(unix)]
+fn install_handler(signal: libc::c_int) -> bool {
+    let handler = remember_signal as *const () as libc::sighandler_t;
+    // SAFETY: the handler does nothing but store to an atomic.
+    let previous = unsafe { libc::signal(signal, handler) };
+    previous != libc::SIG_ERR
+}
+
+#[cfg(unix)]
+extern "C" fn remember_signal(signal: libc::c_int) {
+    RECEIVED.store(signal, Ordering::Relaxed);
+}

@@ -1,0 +1,180 @@
+//! MLIR: it is lowered to its LLVM dialect, and translated to LLVM IR.
+//!
+//! This may import what `routes` may.
+
+mod isolate;
+
+use std::path::Path;
+
+use super::llvm_ir::foreign;
+use super::{Finding, Route, Search, Toolchain, Trial};
+use crate::Result;
+use crate::model::action::{Action, Findings, Finishing, Reads};
+use crate::model::environment::Environment;
+use crate::model::language::{Language, Placement};
+use crate::model::made::{Made, Transformed};
+use crate::model::options::Options;
+use crate::model::request::SettingKey;
+use crate::model::roots::{self, Roots, work_file};
+use crate::model::scan::Scanner;
+use crate::model::stage::Stage;
+use crate::model::step::{Output, Step};
+use crate::model::target::{Branch, Side};
+use crate::tools::advice::Failure;
+use crate::tools::draft::Draft;
+use crate::tools::llvm::actions::writing_ir;
+use crate::tools::llvm::find::{self, Llvm};
+use crate::tools::llvm::flags::DIALECT;
+use crate::tools::llvm::ir;
+use crate::tools::messages::compiler_tool;
+use crate::tools::probe::Prober;
+use crate::tools::words;
+use crate::vendors::Vendors;
+
+static MLIR: Language = Language { placement, ..Language::new("MLIR", &["mlir"]) };
+
+pub static ROUTE: Route = Route {
+    dialect: DIALECT,
+    own_settings: &[SettingKey::MlirPipeline],
+    trial: Trial {
+        text: "gpu.module @m {\n  gpu.func @probe() kernel {\n    gpu.return\n  }\n}\n",
+        stages: &[Stage::Ptx],
+        later_stages: &[],
+    },
+    ..Route::new("mlir", &[&MLIR], find)
+};
+
+static LOWER: Action =
+    Action { reads: Reads::Discovers(Scanner::SOURCE_ONLY), finish: name_source_portably, ..compiler_tool("lower") };
+static ISOLATE: Action = Action::in_process("isolate", isolate_module);
+/// Without a scope, a function's locations would not reach LLVM.
+static SCOPE: Action = compiler_tool("scope");
+static EXPORT: Action = writing_ir("export");
+static STRIP: Action = writing_ir("strip");
+
+const OPTIMIZER: &str = "mlir-opt";
+/// These passes go from structured control flow and whole vectors to what has a counterpart in LLVM.
+const SIMPLIFY: &str = "func.func(lower-vector-multi-reduction),convert-vector-to-scf,arith-expand,\
+    expand-strided-metadata,lower-affine,convert-scf-to-cf";
+const TO_LLVM: &str = "convert-vector-to-llvm,convert-to-llvm,reconcile-unrealized-casts";
+
+fn find(prober: &mut Prober<'_>, _: &Search<'_>) -> Result<Finding> {
+    Finding::of(Mlir { llvm: find::find_preferring(prober, |llvm| llvm.find_program(OPTIMIZER).is_some())? })
+}
+
+struct Mlir {
+    llvm: Llvm,
+}
+
+impl Toolchain for Mlir {
+    fn version(&self) -> &str {
+        &self.llvm.version
+    }
+
+    fn plan(&self, draft: &mut Draft<'_, '_>, vendors: Vendors) -> Result<()> {
+        let options = &draft.spec.options;
+        // A pass may take a file as an option.
+        let pipeline = options.pipeline.iter().flat_map(|passes| passes.split(|c| " \n,(){}".contains(c)));
+        let words: Vec<_> = pipeline.map(str::to_owned).chain(options.flags.iter().cloned()).collect();
+        draft.check_cacheability(&words, DIALECT);
+        draft.advise(advise_on_lowering);
+
+        for target in foreign::targets(draft, &self.llvm, vendors)? {
+            let lowered = self.plan_lowering(draft, &target.branch, target.target.side)?;
+            let ir = self.plan_translation(draft, &target.branch, &lowered)?;
+            foreign::plan(draft, &self.llvm, target, &ir)?;
+        }
+        foreign::plan_images(draft, vendors)
+    }
+
+    fn add_roots(&self, roots: &mut Roots) {
+        self.llvm.add_root(roots);
+    }
+
+    fn is_named_in(&self, environment: &Environment) -> bool {
+        find::is_named_in(environment)
+    }
+}
+
+impl Mlir {
+    /// Gives the file of the `lowered` stage.
+    fn plan_lowering(&self, draft: &mut Draft<'_, '_>, branch: &Branch, side: Side) -> Result<String> {
+        let options = &draft.spec.options;
+        let lowered = format!("{branch}.lowered.mlir");
+        let mut args = words![format!("--pass-pipeline={}", pipeline(options, side)), "--mlir-print-debuginfo"];
+        args.extend_from_slice(&options.flags);
+        args.extend(words![draft.graph.source, "-o", work_file(&lowered)]);
+        let mut step = draft.optional_step(&LOWER, branch, self.llvm.program(OPTIMIZER), args)?;
+        step.command.in_package = true;
+        draft.add(step.with_output(Output::of_stage(Stage::Lowered, &lowered)));
+        Ok(lowered)
+    }
+
+    /// Gives the file of the LLVM IR.
+    fn plan_translation(&self, draft: &mut Draft<'_, '_>, branch: &Branch, lowered: &str) -> Result<String> {
+        let isolated = format!("{branch}.isolated.mlir");
+        draft.add(
+            Step::in_process(&ISOLATE, branch, Vec::new()).with_input(lowered).with_output(Output::new(&isolated)),
+        );
+
+        let scoped = format!("{branch}.scoped.mlir");
+        let args = words!["--ensure-debug-info-scope-on-llvm-func", "--mlir-print-debuginfo", isolated, "-o", scoped];
+        let step = draft.optional_step(&SCOPE, branch, self.llvm.program(OPTIMIZER), args)?;
+        draft.add(step.with_input(&isolated).with_output(Output::new(&scoped)));
+
+        let exported = format!("{branch}.exported.ll");
+        let args = words!["--mlir-to-llvmir", scoped, "-o", exported];
+        let step = draft.optional_step(&EXPORT, branch, self.llvm.program("mlir-translate"), args)?;
+        draft.add(step.with_input(&scoped).with_output(Output::new(&exported)));
+
+        let stripped = format!("{branch}.stripped.ll");
+        let mut args = foreign::stripping_flags(&draft.spec.options, "");
+        args.extend(words![exported, "-o", stripped]);
+        let step = draft.tool_step(&STRIP, branch, &self.llvm.opt, args)?;
+        draft.add(step.with_input(&exported).with_output(Output::new(&stripped)));
+        Ok(stripped)
+    }
+}
+
+fn pipeline(options: &Options, side: Side) -> String {
+    match (options.pipeline.as_deref().map(str::trim), side) {
+        (Some(own), _) if own.starts_with("builtin.module(") => own.to_owned(),
+        (Some(own), _) => format!("builtin.module({own})"),
+        (None, Side::Gpu) => format!(
+            "builtin.module(gpu-kernel-outlining,{SIMPLIFY},gpu.module(convert-vector-to-llvm,convert-gpu-to-nvvm),\
+             convert-nvvm-to-llvm,{TO_LLVM})"
+        ),
+        (None, Side::Host) => {
+            format!(
+                "builtin.module(convert-math-to-funcs,{SIMPLIFY},convert-math-to-llvm,convert-math-to-libm,{TO_LLVM})"
+            )
+        }
+    }
+}
+
+fn name_source_portably(finishing: &Finishing<'_>, _: &Output, text: Vec<u8>, _: &mut Findings) -> Vec<u8> {
+    let location = |name: &str| format!("\"{}\":", ir::escape(name));
+    let portable = location(&roots::label(finishing.source));
+    String::from_utf8_lossy(&text).replace(&location(finishing.source_as_given), &portable).into_bytes()
+}
+
+fn isolate_module(_: &[String], inputs: &[&str]) -> Transformed {
+    let [lowered] = inputs else { return Err(Made::misplanned()) };
+    isolate::isolate(lowered).map(Made::from)
+}
+
+fn advise_on_lowering(failure: &Failure<'_>) -> Option<String> {
+    let advice = "The lowering left something that LLVM lacks; give a pass pipeline that lowers it.";
+    (failure.is_of(&SCOPE) || failure.is_of(&EXPORT)).then(|| advice.to_owned())
+}
+
+fn placement(source: &Path) -> Placement {
+    let bytes = std::fs::read(source).unwrap_or_default();
+    for line in String::from_utf8_lossy(&bytes).lines() {
+        let code = line.split("//").next().unwrap_or_default();
+        if ["gpu.module", "gpu.launch", "nvvm."].iter().any(|operation| code.contains(operation)) {
+            return Placement::Only(Side::Gpu);
+        }
+    }
+    Placement::EitherButFirst(Side::Host)
+}

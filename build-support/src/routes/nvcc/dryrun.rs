@@ -1,0 +1,102 @@
+//! Reading what `nvcc --dryrun` prints.
+//!
+//! nvcc quotes its sub-commands carelessly, so it is never shown a path or a macro of the user's. It gets
+//! placeholders, which are filled in after its answer has been split into words.
+
+use std::collections::BTreeMap;
+
+use crate::model::shell;
+
+const MARK: &str = "KDUMP0";
+
+/// The texts that the placeholders stand for.
+#[derive(Default)]
+pub struct Placeholders {
+    pairs: Vec<(String, String)>,
+}
+
+impl Placeholders {
+    /// A new placeholder. `tail` is a part of it that nvcc may name other files after.
+    pub fn hide_as(&mut self, text: &str, tail: &str) -> String {
+        let placeholder = format!("{MARK}{}X{tail}", self.pairs.len());
+        self.pairs.push((placeholder.clone(), text.to_owned()));
+        placeholder
+    }
+
+    pub fn hide(&mut self, text: &str) -> String {
+        self.hide_as(text, "")
+    }
+
+    pub fn fill(&self, word: &str) -> String {
+        let mut filled = String::new();
+        let mut rest = word;
+        while let Some(start) = rest.find(MARK) {
+            filled += &rest[..start];
+            rest = &rest[start..];
+            let (found, text) = match self.pairs.iter().find(|(placeholder, _)| rest.starts_with(placeholder)) {
+                Some((placeholder, text)) => (placeholder.as_str(), text.as_str()),
+                None => (MARK, MARK),
+            };
+            filled += text;
+            rest = &rest[found.len()..];
+        }
+        filled + rest
+    }
+}
+
+pub struct Dryrun {
+    /// The variables that nvcc sets for its sub-commands.
+    pub variables: BTreeMap<String, String>,
+    /// Each with its program first. Placeholders are still in them.
+    pub commands: Vec<Vec<String>>,
+}
+
+impl Dryrun {
+    /// `toolkit` is the placeholder to put for the toolkit's root.
+    pub fn parse(answer: &str, toolkit: &str) -> Option<Self> {
+        let here = answer.lines().find_map(|line| line.strip_prefix("#$ _HERE_="))?;
+        Self::read(&answer.replace(&format!("{here}/.."), toolkit).replace(here, &format!("{toolkit}/bin")))
+    }
+
+    /// Leaves the toolkit's paths as they are.
+    pub fn read(answer: &str) -> Option<Self> {
+        let mut dryrun = Self { variables: BTreeMap::new(), commands: Vec::new() };
+        for line in answer.lines().filter_map(|line| line.strip_prefix("#$ ")) {
+            if let Some((name, value)) = line.split_once('=')
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            {
+                dryrun.variables.insert(name.to_owned(), value.to_owned());
+                continue;
+            }
+            let mut command = shell::split_expanding(line, |name| dryrun.variables.get(name).cloned())?;
+            // Under `--threads`, each command's streams are redirected to files.
+            if let Some(redirection) = command.iter().position(|word| word.starts_with('>') || word.starts_with("2>")) {
+                command.truncate(redirection);
+            }
+            if command.first().is_some_and(|program| program != "rm") {
+                dryrun.commands.push(command);
+            }
+        }
+        Some(dryrun)
+    }
+}
+
+/// The files that a word names in the folder `work`.
+pub fn files_in<'a>(word: &'a str, work: &'a str) -> impl Iterator<Item = &'a str> {
+    word.split(work).skip(1).filter_map(|rest| rest.strip_prefix('/')?.split([',', '"']).next())
+}
+
+#[cfg(test)]
+#[test]
+fn awkward_paths_and_macros_come_through_whole() {
+    let mut placeholders = Placeholders::default();
+    let toolkit = placeholders.hide("/my \"cuda\"");
+    let define = placeholders.hide("A=\"$x,KDUMP00X\"");
+    let answer = format!(
+        "#$ _HERE_=/my \"cuda\"/bin\n#$ BIN=/my \"cuda\"/bin/../nvvm\nnoise\n#$ rm a\n#$ \"$BIN/cicc\" -D \"{define}\" file=W/a.ptx,b\n"
+    );
+    let command = &Dryrun::parse(&answer, &toolkit).unwrap().commands.concat();
+    let filled: Vec<_> = command.iter().map(|word| placeholders.fill(word)).collect();
+    assert_eq!(filled, ["/my \"cuda\"/nvvm/cicc", "-D", "A=\"$x,KDUMP00X\"", "file=W/a.ptx,b"]);
+    assert_eq!(files_in(&command[3], "W").collect::<Vec<_>>(), ["a.ptx"]);
+}

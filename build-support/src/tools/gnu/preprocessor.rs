@@ -1,0 +1,73 @@
+//! The actions of gcc's and clang's preprocessors.
+
+use super::{moves, preprocessed, scanner, tags};
+use crate::model::action::{Action, Findings, Finishing, Reads, Uncacheable};
+use crate::model::graph::Relocation;
+use crate::model::roots::{self, Roots};
+use crate::model::scan::Scanner;
+use crate::model::step::Output;
+
+pub static PREPROCESS_FOR_GPU: Action = Action { finish: normalize, ..preprocessor("preprocess") };
+pub static PREPROCESS_FOR_HOST: Action = preprocessor("preprocess");
+
+/// How lines are moved in C and its kin.
+pub static RELOCATION: Relocation = Relocation {
+    map_lines: |old, new| moves::line_map(old, new, false),
+    map_quoted_lines: |old, new| moves::line_map(old, new, true),
+    explains: moves::explains,
+    move_messages: moves::move_messages,
+};
+
+/// The action of a preprocessor whose output holds host code.
+pub const fn preprocessor(name: &'static str) -> Action {
+    Action {
+        reads: Reads::Discovers(Scanner {
+            scan: scanner::scan,
+            searches_for_headers: true,
+            accepts_byte_order_mark: true,
+        }),
+        finds_tags: true,
+        sort_messages: scanner::take_search_list,
+        finish: normalize_host_code,
+        // Most of its output is the same headers in every unit.
+        piece_ends: preprocessed::piece_ends,
+        ..Action::tool(name)
+    }
+}
+
+/// The host's assembler can read a file that the code only names, and that no key would cover.
+pub fn object_to_assembler_includes(code: &[u8], findings: &mut Findings) {
+    if preprocessed::has_assembler_include(code) {
+        let reason = "its host code reads a file with the assembler's .incbin or .include".to_owned();
+        findings.uncacheable = Some(Uncacheable { reason, spreads: true });
+    }
+}
+
+fn normalize_host_code(finishing: &Finishing<'_>, output: &Output, text: Vec<u8>, findings: &mut Findings) -> Vec<u8> {
+    object_to_assembler_includes(&text, findings);
+    normalize(finishing, output, text, findings)
+}
+
+/// Makes the line markers portable, and takes out the marks of tags.
+pub fn normalize(finishing: &Finishing<'_>, _: &Output, text: Vec<u8>, findings: &mut Findings) -> Vec<u8> {
+    if findings.uncacheable.is_none() {
+        findings.uncacheable = objection_to_clock(&text, &finishing.step.command.variables);
+    }
+    let renamed = preprocessed::rename_files(&text, |name| label_if_in_root(name, finishing.roots_as_run));
+    let (text, tags, warnings) = tags::take_marks(renamed, finishing.tagging);
+    findings.tags = tags;
+    findings.warnings += &warnings;
+    text
+}
+
+fn label_if_in_root(path: &str, roots: &Roots) -> Option<String> {
+    let portable = roots.portable(path);
+    portable.starts_with('\0').then(|| roots::label(&portable))
+}
+
+fn objection_to_clock(text: &[u8], variables: &[(String, String)]) -> Option<Uncacheable> {
+    let date_is_fixed = variables.iter().any(|(name, value)| name == "SOURCE_DATE_EPOCH" && !value.is_empty());
+    let name = preprocessed::clock_macro(text, date_is_fixed)?;
+    let cure = if date_is_fixed { "" } else { "; with SOURCE_DATE_EPOCH set, it can be" };
+    Some(Uncacheable::because(format!("it uses {name}, or a string that looks like it{cure}")))
+}

@@ -1,0 +1,136 @@
+//! Deciding which items go into which part, and whether the parts together still mean what the module did.
+
+use std::collections::BTreeSet;
+
+use kdump_cache::Hash;
+
+use crate::tools::llvm::module::{Item, Mention, Module, Sigil};
+
+/// Starting the tools for fewer kernels than this would cost more than it saves.
+const KERNELS_IN_A_GROUP: usize = 4;
+const FEWEST_GROUPS: usize = 4;
+const MOST_GROUPS: usize = 32;
+
+/// With these linkages, the optimizer drops a function or variable that nothing uses.
+const DISCARDABLE: [&str; 6] = ["internal", "private", "linkonce", "linkonce_odr", "available_externally", "external"];
+
+/// The types, variables and functions of one part, as indices into the module's items.
+pub type Members = BTreeSet<usize>;
+
+/// The members of each part, by its number. `None` if the module is to stay whole.
+///
+/// Part 0 has what must be kept though no kernel uses it. Each other part has a group of kernels, and all that they use.
+pub fn divide(module: &Module<'_>) -> Option<Vec<Members>> {
+    let count = group_count(module)?;
+    let mut kernels = vec![Vec::new(); count];
+    let mut exported = Vec::new();
+    for (index, item) in module.items.iter().enumerate() {
+        if item.is_kernel() {
+            // A kernel's group depends on its name alone, so that adding a kernel moves no other.
+            let group = usize::from(Hash::of(item.name.text.as_bytes()).shard()) % count;
+            kernels[group].push(index);
+        } else if (item.is_function_definition() || item.is_variable()) && !item.has_any_keyword(&DISCARDABLE) {
+            exported.push(index);
+        }
+    }
+
+    let mut parts: Vec<Members> = kernels.into_iter().map(|group| reachable_from(module, group)).collect();
+    exported.retain(|&index| parts_with(&parts, index) == 0);
+    parts.insert(0, reachable_from(module, exported));
+
+    if shares_private_state(module, &parts) || has_unsafe_reference(module) || shares_private_memory(module, &parts) {
+        return None;
+    }
+    Some(parts)
+}
+
+/// A power of two, so that it seldom changes as kernels are added. `None` if there are too few kernels.
+fn group_count(module: &Module<'_>) -> Option<usize> {
+    let kernels = module.items.iter().filter(|item| item.is_kernel()).count();
+    let full_groups = kernels / KERNELS_IN_A_GROUP;
+    if full_groups < FEWEST_GROUPS {
+        return None;
+    }
+    Some(MOST_GROUPS.min(1 << full_groups.ilog2()))
+}
+
+/// These items, and the types, variables and functions that they use, directly or not.
+fn reachable_from(module: &Module<'_>, roots: Vec<usize>) -> Members {
+    let mut members = Members::new();
+    let mut pending = roots;
+    while let Some(index) = pending.pop() {
+        if !members.insert(index) {
+            continue;
+        }
+        for mention in &module.items[index].mentions {
+            if matches!(mention.name.sigil, Sigil::Global | Sigil::Type)
+                && let Some(used) = module.index_of(mention.name)
+            {
+                pending.push(used);
+            }
+        }
+    }
+    members
+}
+
+/// How many parts hold an item.
+fn parts_with(parts: &[Members], index: usize) -> usize {
+    parts.iter().filter(|members| members.contains(&index)).count()
+}
+
+/// Each part gets its own copy of what is private, and optimizes it as if there were no other. That is wrong for a
+/// variable through which the kernels of different parts could communicate.
+fn shares_private_state(module: &Module<'_>, parts: &[Members]) -> bool {
+    module.items.iter().enumerate().any(|(index, item)| is_private_state(item) && parts_with(parts, index) > 1)
+}
+
+fn is_private_state(item: &Item<'_>) -> bool {
+    if !item.is_variable() || !item.is_private() {
+        return false;
+    }
+    // libdevice never writes its tables, but does not mark them all as constant.
+    let is_constant = item.has_any_keyword(&["constant"]) || item.name.text.starts_with("__cudart_");
+    !is_constant && !item.is_in_shared_memory()
+}
+
+fn has_unsafe_reference(module: &Module<'_>) -> bool {
+    for (index, item) in module.items.iter().enumerate() {
+        if !item.mentions.iter().all(|mention| is_safe_reference(module, index, mention)) {
+            return true;
+        }
+    }
+    false
+}
+
+/// Whether a name in the item at `user_index` still means the same after the parts are compiled apart and joined.
+fn is_safe_reference(module: &Module<'_>, user_index: usize, mention: &Mention<'_>) -> bool {
+    let Some(used_index) = module.index_of(mention.name) else { return true };
+    let user = &module.items[user_index];
+    let used = &module.items[used_index];
+    if used.is_function() {
+        // Kernels could pass a function's address to one another, and each part has its own copy of the function.
+        let is_call_or_signature = user.text[mention.place.end..].starts_with('(');
+        return is_call_or_signature || user.name.sigil == Sigil::Metadata;
+    }
+    let is_initializer =
+        user.is_variable() && used.is_variable() && used.name != user.name && !user.name.text.starts_with("llvm.");
+    if is_initializer {
+        // The joined variables keep their order, and PTX lets an initializer name only an earlier one.
+        return !used.is_private() && used_index < user_index;
+    }
+    true
+}
+
+/// Whether a public function that several parts have uses a private variable in shared memory.
+///
+/// The join keeps one copy of such a function, which would not use the other parts' copies of the variable.
+fn shares_private_memory(module: &Module<'_>, parts: &[Members]) -> bool {
+    let mut merged = Vec::new();
+    for (index, item) in module.items.iter().enumerate() {
+        if item.is_function() && !item.is_private() && parts_with(parts, index) > 1 {
+            merged.push(index);
+        }
+    }
+    let mut used = reachable_from(module, merged).into_iter().map(|index| &module.items[index]);
+    used.any(|item| item.is_variable() && item.is_private() && item.is_in_shared_memory())
+}

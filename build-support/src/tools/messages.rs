@@ -1,0 +1,19 @@
+//! What all compilers' messages need before people read them.
+
+use crate::model::action::{Action, SortedMessages};
+
+/// The starting point for the action of a compiler or one of its tools.
+pub const fn compiler_tool(name: &'static str) -> Action {
+    Action {
+        sort_messages: |_, printed, _| SortedMessages::for_people(without_stack_dump(printed)),
+        ..Action::tool(name)
+    }
+}
+
+/// LLVM meets some bad input with a dump of its own stack, which would bury the message.
+pub fn without_stack_dump(mut messages: String) -> String {
+    if let Some(start) = messages.find("PLEASE submit a bug report") {
+        messages.truncate(start);
+    }
+    messages
+}

@@ -1,0 +1,63 @@
+//! Finding the files whose content decides what a program does.
+
+use std::path::{Path, PathBuf};
+
+use super::{Prober, loader};
+use crate::Result;
+use crate::model::step::Tool;
+use crate::os::platform::first_bytes;
+
+/// A shared library with one of these in its name is a part of a compiler, and not of the system.
+const COMPILER_LIBRARIES: [&str; 7] = ["LLVM", "MLIR", "clang", "nvvm", "nvptx", "libbfd", "rustc_driver"];
+
+pub(super) fn identify(prober: &mut Prober<'_>, program: &Path) -> Result<Tool> {
+    // glibc's loader says which libraries a program gets, where it looked for them, and which programs it starts.
+    let mut command = prober.environment.command(program);
+    command.arg("--version").env("LD_DEBUG", "libs");
+    let answer = prober.run(command)?;
+    let report = loader::read(&answer.text);
+    for path in &report.searched {
+        prober.trail.visit(&prober.folder.join(path));
+    }
+
+    let start = first_bytes(program);
+    let starts_another = report.programs.iter().any(|started| Path::new(started) != program);
+    let is_wrapper = start.starts_with(b"#!") || starts_another || report.programs.len() > 1;
+    // A wrapper may choose otherwise with no file of its own changing, and an untraced program may be a wrapper.
+    if is_wrapper || report.programs.is_empty() || !loader::is_dynamically_linked(&start) {
+        prober.trail.mark_gap();
+    }
+
+    let mut behind = if report.programs.is_empty() {
+        libraries_installed_with(prober, program)
+    } else {
+        report.libraries.iter().map(|library| prober.folder.join(library)).collect()
+    };
+    behind.retain(|library| is_compiler_library(library));
+    behind.extend(report.programs.iter().filter_map(|started| prober.locate(Path::new(started), &[])));
+    // The processes of a pipeline start in any order.
+    behind.sort_by_key(|path| path.file_name().map(ToOwned::to_owned));
+
+    let mut tool = Tool { files: vec![program.to_owned()], report: String::new() };
+    for file in behind {
+        tool.add_file(file);
+    }
+    if is_wrapper {
+        let lines = report.own_output.iter().filter(|line| !line.starts_with("InstalledDir"));
+        tool.report = lines.map(|line| format!("{line}\n")).collect();
+    }
+    Ok(tool)
+}
+
+/// The shared libraries that a program may use, for where no loader says which it does use.
+fn libraries_installed_with(prober: &Prober<'_>, program: &Path) -> Vec<PathBuf> {
+    let Ok(real) = prober.trail.real_path(program) else { return Vec::new() };
+    let mut libraries = prober.trail.list(&real.with_file_name("../lib"));
+    libraries.retain(|path| path.extension().is_some_and(|ending| ending != "a"));
+    libraries
+}
+
+fn is_compiler_library(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    COMPILER_LIBRARIES.iter().any(|part| name.contains(part)) && path.is_file()
+}

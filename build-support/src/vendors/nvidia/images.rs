@@ -1,0 +1,181 @@
+//! The steps after PTX, which all routes share: cubin, SASS and fatbin.
+
+use super::arch::Arch;
+use super::flags::DIALECT_OF_TOOLS;
+use super::{ptx, ptx_output, sass, toolkit};
+use crate::Result;
+use crate::model::action::{Action, Findings, Finishing, Input, ReportFile, SortedMessages, Surroundings};
+use crate::model::stage::Stage;
+use crate::model::step::{Output, Step};
+use crate::model::target::Branch;
+use crate::os::process::Status;
+use crate::tools::draft::{Draft, Program};
+use crate::tools::messages::compiler_tool;
+use crate::tools::words;
+
+pub static ASSEMBLE: Action =
+    Action { prepare_input: prepare_for_ptxas, sort_messages: take_resource_report, ..Action::tool("assemble") };
+pub static BUNDLE: Action = Action { prepare_input: ptx_output::as_delivered, ..compiler_tool("bundle") };
+static DISASSEMBLE: Action =
+    Action { prepare_input: ptx_output::as_delivered, finish: add_inlined_calls, ..compiler_tool("disassemble") };
+pub static ON_REQUEST: [&Action; 3] = [&ASSEMBLE, &BUNDLE, &DISASSEMBLE];
+
+/// Makes ptxas report each kernel's resources.
+pub const REPORT_FLAG: &str = "--verbose";
+pub const FATBIN_FILE: &str = "unit.fatbin";
+
+pub fn ptx_file(arch: Arch) -> String {
+    format!("{arch}.ptx")
+}
+
+pub fn cubin_file(arch: Arch) -> String {
+    format!("{arch}.cubin")
+}
+
+/// The file that holds ptxas's report for a branch.
+pub fn resources_file(branch: &str) -> String {
+    format!("{branch}.resources")
+}
+
+/// Where the disassembler's reader learns which calls an instruction was inlined through.
+#[derive(Clone, Copy, PartialEq)]
+pub enum InlinedCalls {
+    InCubin,
+    /// LLVM keeps them from ptxas, and writes them in comments.
+    InPtx,
+}
+
+/// Assembles PTX in the way that clang's driver would.
+pub fn plan_cubin(draft: &mut Draft<'_, '_>, arch: Arch, level_flag: &str) -> Result<()> {
+    let options = &draft.spec.options;
+    let mut args = words!["-m64", "--gpu-name", arch];
+    if options.gpu.debug {
+        args.extend(words!["-g", "--dont-merge-basicblocks", "--return-at-end"]);
+    } else {
+        args.extend(words![level_flag, "-lineinfo"]);
+    }
+    if options.gpu.relocatable {
+        args.push("-c".into());
+    }
+    if let Some(limit) = options.gpu.max_registers {
+        args.push(format!("-maxrregcount={limit}"));
+    }
+    if options.code.warnings_as_errors {
+        args.push("-Werror".into());
+    }
+    args.extend_from_slice(&options.gpu.assembler_flags);
+    let mut args = draft.inline_options_files(args);
+    draft.check_cacheability(&args, DIALECT_OF_TOOLS);
+    args.extend(words![REPORT_FLAG, ptx_file(arch), "-o", cubin_file(arch)]);
+
+    let step = toolkit_step(draft, &ASSEMBLE, &arch.target().branch(), "ptxas", args)?;
+    draft.add(Step { outputs: assembler_outputs(arch), ..step.with_input(&ptx_file(arch)) });
+    advise_on_architectures(draft);
+    Ok(())
+}
+
+/// The cubin, and the report.
+pub fn assembler_outputs(arch: Arch) -> Vec<Output> {
+    vec![Output::of_stage(Stage::Cubin, &cubin_file(arch)), Output::new(&resources_file(&arch.to_string()))]
+}
+
+pub fn advise_on_architectures(draft: &mut Draft<'_, '_>) {
+    let Some(toolkit) = toolkit::find_if_sound(draft.prober) else { return };
+    draft.advise(move |failure| {
+        failure.says("is not defined for option 'gpu-name'").then(|| {
+            format!(
+                "CUDA {} does not support {}. Choose another architecture, or set CUDA_HOME to a toolkit that has it.",
+                toolkit.version, failure.branch
+            )
+        })
+    });
+}
+
+/// Disassembles every cubin that is planned so far, with its source lines.
+pub fn plan_sass(draft: &mut Draft<'_, '_>, calls: InlinedCalls) -> Result<()> {
+    for (branch, cubin) in planned(draft, Stage::Cubin) {
+        let mut args = words!["--print-code", "--print-line-info-inline", cubin];
+        let mut inputs = vec![cubin];
+        if calls == InlinedCalls::InPtx {
+            args.push("--print-line-info-ptx".into());
+            inputs.push(ptx_file(Arch::parse(branch.name())?));
+        }
+        let sass = format!("{branch}.sass");
+        let mut step = toolkit_step(draft, &DISASSEMBLE, &branch, "nvdisasm", args)?;
+        step.command.stdout = Some(sass.clone());
+        step.inputs = inputs;
+        draft.add(step.with_output(Output::of_stage(Stage::Sass, &sass)));
+    }
+    Ok(())
+}
+
+/// Bundles the images that were asked for: usually every cubin, and PTX for newer GPUs.
+pub fn plan_fatbin(draft: &mut Draft<'_, '_>) -> Result<()> {
+    let archs = Arch::among(&draft.spec.targets);
+    let mut args = words!["-64", format!("--create={FATBIN_FILE}")];
+    let mut inputs = Vec::new();
+    for (stage, kind) in [(Stage::Cubin, "elf"), (Stage::Ptx, "ptx")] {
+        for (arch, (_, file)) in archs.iter().zip(planned(draft, stage)) {
+            if (stage == Stage::Cubin && arch.embeds_cubin()) || (stage == Stage::Ptx && arch.embeds_ptx(&archs)) {
+                args.push(format!("--image3=kind={kind},sm={},file={file}", arch.code()));
+                inputs.push(file);
+            }
+        }
+    }
+    if draft.spec.options.gpu.debug {
+        args.push("-g".into());
+    }
+    args.extend_from_slice(&draft.spec.options.gpu.bundler_flags);
+    let step = toolkit_step(draft, &BUNDLE, &draft.spec.branch_of_gpus(), "fatbinary", args)?;
+    draft.add(Step { inputs, ..step.with_output(Output::of_stage(Stage::Fatbin, FATBIN_FILE)) });
+    Ok(())
+}
+
+fn toolkit_step(
+    draft: &mut Draft<'_, '_>,
+    action: &'static Action,
+    branch: &Branch,
+    program: &str,
+    args: Vec<String>,
+) -> Result<Step> {
+    let toolkit = toolkit::find_if_sound(draft.prober);
+    let program = Program::new(program, toolkit::find_program(draft.prober, toolkit.as_ref(), program));
+    draft.optional_step(action, branch, program, args)
+}
+
+/// The branch and the file of each output of a stage that is planned so far.
+fn planned(draft: &Draft<'_, '_>, stage: Stage) -> Vec<(Branch, String)> {
+    let mut found = Vec::new();
+    for step in &draft.graph.steps {
+        for output in step.promised_outputs().filter(|output| output.stage == Some(stage)) {
+            found.push((step.branch.clone(), output.file.clone()));
+        }
+    }
+    found
+}
+
+fn prepare_for_ptxas(code: &Input, unit: &Surroundings<'_>) -> Option<Vec<u8>> {
+    match ptx_output::as_delivered(code, unit) {
+        Some(delivered) => ptx::with_unknown_file_times(&delivered).or(Some(delivered)),
+        None => ptx::with_unknown_file_times(&code.blob.bytes),
+    }
+}
+
+/// People see the report too if they asked for it themselves.
+fn take_resource_report(step: &Step, printed: String, _: &Status) -> SortedMessages {
+    // A note with a code, such as `(C7508) Potential Performance Loss`, is a warning in all but name.
+    let is_report =
+        |line: &&str| (line.starts_with("ptxas info") && !line.contains(": (C")) || line.contains(" bytes stack frame");
+    let (report, others): (Vec<_>, Vec<_>) = printed.split_inclusive('\n').partition(is_report);
+    let text = report.into_iter().filter(|line| !line.contains("Compile time")).collect();
+    let requests = step.command.args.iter().filter(|arg| ["-v", "-verbose", REPORT_FLAG].contains(&arg.as_str()));
+    SortedMessages {
+        for_people: if requests.count() > 1 { printed.clone() } else { others.concat() },
+        report: Some(ReportFile { file: resources_file(step.branch.name()), text }),
+    }
+}
+
+fn add_inlined_calls(finishing: &Finishing<'_>, _: &Output, text: Vec<u8>, _: &mut Findings) -> Vec<u8> {
+    let [_cubin, ptx] = finishing.inputs else { return text };
+    sass::with_inlined_calls(&String::from_utf8_lossy(&text), &String::from_utf8_lossy(&ptx.blob.bytes)).into_bytes()
+}

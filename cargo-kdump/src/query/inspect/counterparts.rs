@@ -1,0 +1,72 @@
+//! Matching the units of a baseline with those of today's build.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use kdump_cache::Store;
+
+use crate::query::select::Entry;
+use crate::query::summary::Summary;
+
+/// An old unit that may be the counterpart of a new one. The closest candidates sort first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate<'a> {
+    distance: Distance,
+    new_id: &'a str,
+    old_index: usize,
+}
+
+/// How two units differ. Each field outweighs all those below it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Distance {
+    other_id: bool,
+    other_source: bool,
+    other_compiler: bool,
+    other_variant: bool,
+    other_archs: bool,
+}
+
+/// Maps the id of each new unit to the index of the old one that is most like it. No old unit is used twice.
+pub fn find<'a>(
+    olds: &[Entry],
+    old_store: &Store,
+    news: &'a [Entry],
+    new_store: &Store,
+) -> Result<HashMap<&'a str, usize>> {
+    let mut candidates = Vec::new();
+    for new in news {
+        for (old_index, old) in olds.iter().enumerate() {
+            if !have_same_names(&old.summary, &new.summary) {
+                continue;
+            }
+            let old_variant = old.load(old_store)?.variant(old_store);
+            let new_variant = new.load(new_store)?.variant(new_store);
+            let distance = Distance {
+                other_id: old.summary.id != new.summary.id,
+                other_source: old.summary.source != new.summary.source,
+                other_compiler: old.summary.compiler != new.summary.compiler,
+                other_variant: old_variant != new_variant,
+                other_archs: old.summary.archs != new.summary.archs,
+            };
+            candidates.push(Candidate { distance, new_id: &new.summary.id, old_index });
+        }
+    }
+    candidates.sort();
+
+    let mut counterparts = HashMap::new();
+    let mut taken = HashSet::new();
+    for Candidate { new_id, old_index, .. } in candidates {
+        if !counterparts.contains_key(new_id) && !taken.contains(&old_index) {
+            counterparts.insert(new_id, old_index);
+            taken.insert(old_index);
+        }
+    }
+    Ok(counterparts)
+}
+
+fn have_same_names(old: &Summary, new: &Summary) -> bool {
+    // Outside a package there is no version, and the folder's name stands for the package's. That name differs
+    // between checkouts, so it is not compared.
+    let are_outside_packages = old.version.is_empty() && new.version.is_empty();
+    old.name == new.name && (old.package == new.package || are_outside_packages)
+}

@@ -1,0 +1,29 @@
+//! Looking inside units: their stages, what their kernels cost, and how two builds of them differ.
+//!
+//! Everything starts from an [`Inspector`]. This folder may import `compare`, `names`, `select` and `summary`, and the
+//! layers below `query`.
+
+mod branch;
+mod comparable;
+mod counterparts;
+pub mod differences;
+mod elf;
+mod excerpt;
+pub mod figures;
+mod gpu_figures;
+mod history;
+mod host_figures;
+mod inspector;
+mod measure;
+mod mix;
+pub mod pairing;
+mod parts;
+pub mod passes;
+pub mod remarks;
+pub mod stages;
+pub mod tagged;
+pub mod versions;
+
+pub use self::branch::Branch;
+pub use self::inspector::Inspector;
+pub use self::stages::absence;

@@ -1,0 +1,15 @@
+//! Turning the cache into data: choosing units, reading their stages, measuring them and comparing them.
+//!
+//! This layer may import `context`, `workspace` and `text`. It never imports `commands`, `render` or `share`, which
+//! are built on it.
+
+pub mod budget;
+pub mod catalog;
+pub mod compare;
+pub mod explain;
+pub mod inspect;
+pub mod names;
+pub mod select;
+pub mod staleness;
+pub mod summary;
+pub mod unseen;
