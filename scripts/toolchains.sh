@@ -21,7 +21,8 @@ ON_BOTH_ROUTES=(
   images::a_fatbin_holds_every_cubin_and_the_newest_ptx
   inside::source_lines_stand_above_their_code
   libraries::{a_program_links_and_calls_a_library,objects_are_the_same_from_any_checkout,relocatable_device_code_is_linked}
-  moved_lines::random_moves_are_the_same_as_cold
+  incremental::random_edits_compile_one_group_each
+  moved_lines::{random_moves_are_the_same_as_cold,a_library_s_lines_are_moved}
   options::options_give_the_code_of_the_compiler_run_directly
   releases::{private_names_are_the_same_in_every_run,variants_of_one_source_link_together}
   releases::a_crate_builds_candle_s_kernels_and_every_view_reads_them
@@ -30,6 +31,7 @@ ON_BOTH_ROUTES=(
 WITH_NVCC=(
   "${ON_BOTH_ROUTES[@]/%/::nvcc}"
   releases::a_device_link_takes_the_host_compiler_of_its_units_and_is_cached
+  incremental::nvcc::{what_kernels_share_keeps_its_meaning,a_library_of_templates_links_and_has_the_same_code}
   releases::kernels_over_private_types_stay_apart_in_a_program
   stand_in::fidelity::{relocatable_code_is_compiled_archived_and_linked,the_calls_of_published_helpers}
   releases::the_host_compiler_is_the_one_that_the_variable_names
@@ -38,7 +40,7 @@ WITH_CLANG=(
   "${ON_BOTH_ROUTES[@]/%/::clang}"
   as_the_compiler::flags_whose_names_differ_between_versions_of_llvm
   host::the_instructions_are_those_of_the_compiler_run_directly
-  incremental::an_edit_compiles_one_group_and_gives_what_cold_does
+  incremental::clang::an_edit_compiles_one_group_and_gives_what_cold_does
   inside::passes_and_remarks_tell_what_the_optimizer_did
   no_toolkit::ordinary_headers_shared_memory_and_launches_compile_for_old_and_new_gpus
 )

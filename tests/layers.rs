@@ -28,6 +28,7 @@ const COMMAND_LAYERS: &[&str] = &[
     "cargo_lock",
     "cargo_manifest",
     "options",
+    "packing",
     "text",
 ];
 

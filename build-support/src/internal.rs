@@ -6,7 +6,7 @@ pub mod building {
     pub use crate::driver::built::Built;
     pub use crate::driver::freshness::SourceCheck;
     pub use crate::driver::prepare::Prepared;
-    pub use crate::format::event_file::{EVENT_FILE_VARIABLE, decode_event, encode_event};
+    pub use crate::format::event_file::{EVENT_FILE_VARIABLE, EventFile, decode_event};
     pub use crate::model::cargo_layout::{build_folders, out_dirs, profile_folder, script_output};
     pub use crate::model::event::Event;
     pub use crate::model::request::{Caller, DELIVERIES, Request, Setting, SettingKey};

@@ -20,17 +20,21 @@ pub enum Kind {
     Build,
     /// A record that only saves time, such as the hash of a large file.
     Note,
+    /// A blob in compressed form, under the blob's hash. Kept while a unit links to that blob.
+    Pack,
 }
 
 impl Kind {
     /// Every kind. Blobs and steps come before the units that link to them.
-    pub(crate) const ALL: [Kind; 6] = [Kind::Blob, Kind::List, Kind::Step, Kind::Unit, Kind::Build, Kind::Note];
+    pub(crate) const ALL: [Kind; 7] =
+        [Kind::Blob, Kind::Pack, Kind::List, Kind::Step, Kind::Unit, Kind::Build, Kind::Note];
 
     /// The name of the folder that holds this kind.
     #[doc(hidden)]
     pub fn folder(self) -> &'static str {
         match self {
             Kind::Blob => "blobs",
+            Kind::Pack => "packs",
             Kind::List => "lists",
             Kind::Step => "steps",
             Kind::Unit => "units",

@@ -35,6 +35,12 @@ impl<'a> Index<'a> {
         Ok(())
     }
 
+    /// When a member was last added.
+    #[doc(hidden)]
+    pub fn added(&self, link: Link) -> Option<SystemTime> {
+        modified(&self.folder.join(member_name(link)))
+    }
+
     /// The members of one kind with the time each was last added, the most recent first.
     pub fn members(&self, kind: Kind) -> Vec<(Hash, SystemTime)> {
         let mut members = Vec::new();

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! CACHEDIR.TAG
-//! v1/{blobs,lists,steps,units,builds,notes}/ab/ab12…   entries, named by hash
+//! v1/{blobs,packs,lists,steps,units,…}/ab/ab12…        entries, named by hash
 //! v1/index/cd/cd34…/units-ab12…                        sets of entries
 //! v1/{locks,leases,tmp}/                               short-lived files
 //! v1/usage                                             size and counters

@@ -28,14 +28,17 @@
 
 #![warn(missing_docs)]
 
+mod blobs;
 mod entry;
 mod error;
 mod files;
 mod hash;
+mod held;
 mod index;
 mod layout;
 mod lock;
 mod os;
+mod pack;
 mod pieces;
 mod record;
 mod store;
@@ -46,6 +49,8 @@ mod verify;
 pub use entry::{Entry, Kind, Link};
 pub use error::{Error, Miss, Result};
 pub use hash::Hash;
+#[doc(hidden)]
+pub use held::Held;
 pub use index::Index;
 pub use lock::{Lease, Lock};
 pub use record::Record;

@@ -9,14 +9,12 @@ use std::time::SystemTime;
 use crate::error::At;
 use crate::layout::{Layout, TEMPORARY_FOLDER};
 use crate::{
-    Entry, Fault, Findings, Hash, Index, Kind, Lease, Link, Lock, Miss, Policy, Record, Removal, Result, Usage, files,
-    os, pieces, sweep, usage, verify,
+    Entry, Fault, Findings, Hash, Held, Index, Kind, Lease, Link, Lock, Miss, Policy, Record, Removal, Result, Usage,
+    blobs, files, os, pieces, sweep, usage, verify,
 };
 
 /// The longest record that is read. Real ones are a thousand times smaller.
 const MAX_RECORD: u64 = 256 << 20;
-/// The longest blob that is read.
-const MAX_BLOB: u64 = 4 << 30;
 /// The tag of the row in which a stored record gives its own name.
 const OWN_NAME: &str = "self";
 
@@ -26,12 +24,14 @@ pub struct Store {
     pub(crate) layout: Layout,
     /// Bytes written and not yet added to the usage file.
     added: AtomicU64,
+    /// Bytes freed by packing or unpacking, and not yet taken from it.
+    freed: AtomicU64,
 }
 
 impl Store {
     /// A store for reading. Nothing is created, and a missing folder is an empty store.
     pub fn at(root: &Path) -> Self {
-        Self { layout: Layout::new(root), added: AtomicU64::new(0) }
+        Self { layout: Layout::new(root), added: AtomicU64::new(0), freed: AtomicU64::new(0) }
     }
 
     /// Makes the folder and its tag, if they are missing. This must precede writing.
@@ -65,7 +65,12 @@ impl Store {
 
     /// Stores bytes whose hash the caller has computed, replacing a damaged copy.
     pub fn put_blob(&self, hash: Hash, bytes: &[u8]) -> Result<()> {
-        self.put(Kind::Blob.link(hash), bytes)
+        let link = Kind::Blob.link(hash);
+        let is_packed = self.entry(link).is_none() && blobs::has_sound_pack(self, hash);
+        if is_packed && self.touch(Kind::Pack.link(hash)) {
+            return Ok(());
+        }
+        self.put(link, bytes)
     }
 
     /// Stores a stream without holding it in memory. If it has another hash, this stores nothing and returns `false`.
@@ -103,16 +108,30 @@ impl Store {
         if !self.touch(link) {
             return false;
         }
-        self.stored_parts(link).into_iter().all(|part| self.check(part).is_ok())
+        self.stored_parts(link).into_iter().all(|part| self.check(self.holder(part)).is_ok())
     }
 
     /// Reads a blob and checks it against its name.
     pub fn blob(&self, hash: Hash) -> std::result::Result<Vec<u8>, Miss> {
-        let bytes = self.read_unchecked_blob(hash)?;
-        if Hash::of(&bytes) != hash {
-            return Err(Miss::Damaged);
-        }
-        Ok(bytes)
+        self.hold_blob(hash)?.into_bytes()
+    }
+
+    /// Reads and checks a blob's files, and leaves the unpacking for later.
+    #[doc(hidden)]
+    pub fn hold_blob(&self, hash: Hash) -> std::result::Result<Held, Miss> {
+        blobs::hold(self, hash)
+    }
+
+    /// Replaces a blob's own file with a pack, if that saves room. `compress` gives a Zstandard frame.
+    #[doc(hidden)]
+    pub fn pack_blob(&self, hash: Hash, compress: impl Fn(&[u8]) -> Option<Vec<u8>>) -> Result<()> {
+        blobs::pack(self, hash, compress)
+    }
+
+    /// Gives a blob that is packed its own file again.
+    #[doc(hidden)]
+    pub fn unpack_blob(&self, hash: Hash) -> Result<()> {
+        blobs::unpack(self, hash)
     }
 
     /// Copies a blob, without holding one that was stored whole in memory. After an error, discard what was written.
@@ -129,26 +148,7 @@ impl Store {
         Ok(())
     }
 
-    /// Reads a blob from its own file, or else from its pieces.
-    fn read_unchecked_blob(&self, hash: Hash) -> std::result::Result<Vec<u8>, Miss> {
-        let miss = match files::read(&self.path(Kind::Blob.link(hash)), MAX_BLOB) {
-            Ok(bytes) => return Ok(bytes),
-            Err(miss) => miss,
-        };
-        let pieces = match self.pieces(hash) {
-            Ok(pieces) => pieces,
-            Err(Miss::Absent) => return Err(miss),
-            Err(Miss::Damaged) => return Err(Miss::Damaged),
-        };
-        let mut whole = Vec::new();
-        for piece in pieces {
-            let limit = MAX_BLOB - whole.len() as u64;
-            whole.extend_from_slice(&files::read(&self.path(piece), limit)?);
-        }
-        Ok(whole)
-    }
-
-    fn pieces(&self, blob: Hash) -> std::result::Result<Vec<Link>, Miss> {
+    pub(crate) fn pieces(&self, blob: Hash) -> std::result::Result<Vec<Link>, Miss> {
         let list = self.record(Kind::List.link(blob))?;
         pieces::from_record(&list)
     }
@@ -163,6 +163,11 @@ impl Store {
             return parts;
         }
         vec![link]
+    }
+
+    /// The entry that stands for a link: its own, or else a blob's pack.
+    pub(crate) fn holder(&self, link: Link) -> Link {
+        if link.kind == Kind::Blob && self.entry(link).is_none() { Kind::Pack.link(link.hash) } else { link }
     }
 
     // Records.
@@ -190,7 +195,7 @@ impl Store {
 
     // Entries of any kind.
 
-    fn put(&self, link: Link, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn put(&self, link: Link, bytes: &[u8]) -> Result<()> {
         let path = self.path(link);
         let size = bytes.len() as u64;
         let is_stored_already = files::read(&path, size).is_ok_and(|old| old == bytes);
@@ -205,19 +210,24 @@ impl Store {
 
     /// Marks an entry as used now, and says whether it is there.
     pub fn touch(&self, link: Link) -> bool {
-        if os::touch(&self.path(link)) {
-            return true;
-        }
-        for part in self.stored_parts(link) {
-            if !os::touch(&self.path(part)) {
-                return false;
-            }
-        }
-        true
+        self.touch_file(link) || self.stored_parts(link).into_iter().all(|part| self.touch_file(part))
+    }
+
+    fn touch_file(&self, link: Link) -> bool {
+        os::touch(&self.path(link)) || (link.kind == Kind::Blob && os::touch(&self.path(Kind::Pack.link(link.hash))))
+    }
+
+    /// Whether an entry that a unit links to is there, packed or not. It is not read.
+    #[doc(hidden)]
+    pub fn has(&self, link: Link) -> bool {
+        self.entry(link).is_some() || (link.kind == Kind::Blob && self.entry(Kind::Pack.link(link.hash)).is_some())
     }
 
     /// Checks one entry for damage, and returns the entries that it links to.
     pub(crate) fn check(&self, link: Link) -> std::result::Result<Vec<Link>, Miss> {
+        if link.kind == Kind::Pack {
+            return blobs::check_pack(self, link.hash).map(|()| Vec::new());
+        }
         if link.kind != Kind::Blob {
             return Ok(self.record(link)?.links().collect());
         }
@@ -239,7 +249,7 @@ impl Store {
             // A damaged list cannot be read, and so is not among the parts.
             parts.push(Kind::List.link(link.hash));
         }
-        for part in parts {
+        for part in parts.into_iter().map(|part| self.holder(part)) {
             if self.check(part) == Err(Miss::Damaged) {
                 let _ = self.remove(part);
             }
@@ -252,6 +262,14 @@ impl Store {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             result => result.at("remove", &path),
         }
+    }
+
+    /// Removes an entry outside a sweep, which would measure the store anew.
+    pub(crate) fn remove_and_count(&self, link: Link) -> Result<()> {
+        let size = self.entry(link).map_or(0, |entry| entry.size);
+        self.remove(link)?;
+        self.freed.fetch_add(size, Ordering::Relaxed);
+        Ok(())
     }
 
     // Listings.
@@ -319,8 +337,9 @@ impl Store {
     pub fn update_usage(&self, change: impl FnOnce(&mut Usage)) -> Result<Usage> {
         let _lock = usage::wait_for_lock(&self.layout);
         let added = self.added.swap(0, Ordering::Relaxed);
+        let freed = self.freed.swap(0, Ordering::Relaxed);
         let mut usage = match Usage::load(&self.layout) {
-            Some(saved) => Usage { bytes: saved.bytes.saturating_add(added), ..saved },
+            Some(saved) => Usage { bytes: saved.bytes.saturating_add(added).saturating_sub(freed), ..saved },
             // A new measurement includes what was added.
             None => self.usage(),
         };

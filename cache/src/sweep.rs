@@ -70,7 +70,7 @@ pub(crate) fn sweep(store: &Store, policy: &Policy) -> Result<Removal> {
     Ok(removal)
 }
 
-/// A blob, a list or a step, which is kept for as long as a unit links to it.
+/// A blob, a pack, a list or a step, which is kept for as long as a unit links to it.
 struct Shared {
     entry: Entry,
     /// How many links from units lead to it.
@@ -95,7 +95,7 @@ struct Inventory {
 impl Inventory {
     fn of(store: &Store) -> Self {
         let mut inventory = Self { shared: Vec::new(), roots: Vec::new() };
-        for kind in [Kind::Blob, Kind::List, Kind::Step] {
+        for kind in [Kind::Blob, Kind::Pack, Kind::List, Kind::Step] {
             for entry in store.entries(kind) {
                 inventory.shared.push(Shared { entry, references: 0 });
             }
@@ -119,12 +119,19 @@ impl Inventory {
     fn add_unit(&mut self, entry: Entry, links: impl Iterator<Item = Link>) {
         let mut positions = Vec::new();
         for link in links {
-            if let Ok(position) = self.shared.binary_search_by_key(&link, |shared| shared.entry.link) {
-                self.shared[position].references += 1;
-                positions.push(position as u32);
+            positions.extend(self.count_reference(link));
+            if link.kind == Kind::Blob {
+                positions.extend(self.count_reference(Kind::Pack.link(link.hash)));
             }
         }
         self.roots.push(Root { entry, links: positions });
+    }
+
+    /// Gives the entry's position, if the store has it.
+    fn count_reference(&mut self, link: Link) -> Option<u32> {
+        let position = self.shared.binary_search_by_key(&link, |shared| shared.entry.link).ok()?;
+        self.shared[position].references += 1;
+        Some(position as u32)
     }
 
     fn size(&self) -> u64 {

@@ -53,7 +53,7 @@ fn find_fault(store: &Store, link: Link, damaged: &HashSet<Link>) -> Option<Faul
         Err(Miss::Absent) => return None,
         Err(Miss::Damaged) => return Some(Fault::Damaged(link)),
     };
-    let needs = links.into_iter().find(|&needed| damaged.contains(&needed) || store.entry(needed).is_none())?;
+    let needs = links.into_iter().find(|&needed| damaged.contains(&store.holder(needed)) || !store.has(needed))?;
     let was_purged_meanwhile = store.entry(link).is_none();
     if was_purged_meanwhile {
         return None;

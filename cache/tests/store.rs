@@ -179,3 +179,29 @@ fn a_new_cache_is_private_and_a_group_s_stays_writable_for_the_group() {
     let path = store.path(add_unit(&store, "a", &[], 1));
     assert_eq!((mode(&path), mode(path.parent().unwrap())), (0o660, 0o2770));
 }
+
+#[test]
+fn a_packed_blob_is_read_kept_checked_and_purged_like_any_other() {
+    let (_folder, store) = new_store();
+    let text = "a line that comes again\n".repeat(1000);
+    let unit = add_unit(&store, "unit", &[&text], 1);
+    let Link { hash, .. } = blob(&text);
+    let pack = Kind::Pack.link(hash);
+    store.pack_blob(hash, |_| Some(b"no frame".to_vec())).unwrap();
+    assert!(store.entry(pack).is_none());
+
+    store.pack_blob(hash, |bytes| zstd::bulk::compress(bytes, 3).ok()).unwrap();
+    store.put_blob(hash, text.as_bytes()).unwrap();
+    assert!(store.entry(blob(&text)).is_none() && store.keep_blob(hash));
+    store.sweep(&policy_with(|policy| policy.kept = [unit].into())).unwrap();
+    assert_eq!((store.blob(hash), store.verify().faults), (Ok(text.clone().into_bytes()), Vec::new()));
+
+    let sound = fs::read(store.path(pack)).unwrap();
+    for length in 0..sound.len() {
+        fs::write(store.path(pack), &sound[..length]).unwrap();
+        assert_eq!(store.hold_blob(hash).unwrap_err(), Miss::Damaged);
+    }
+    assert_eq!(store.verify().faults, [Fault::Damaged(pack), Fault::Incomplete { unit, needs: blob(&text) }]);
+    store.put_blob(hash, text.as_bytes()).unwrap();
+    assert_eq!(store.blob(hash).unwrap(), text.as_bytes());
+}

@@ -8,6 +8,7 @@ mod cli;
 mod commands;
 mod context;
 mod options;
+mod packing;
 mod portable;
 mod query;
 mod render;

@@ -2,7 +2,7 @@
 
 use kdump_tests::{Project, Route, on_both_routes, tools};
 
-on_both_routes!(the_sass_is_that_of_the_compiler_run_directly);
+on_both_routes!(the_sass_is_that_of_the_compiler_run_directly, an_incremental_build_has_the_machine_code_of_the_whole);
 
 const UNITS: [&str; 11] =
     ["affine", "binary", "cast", "conv", "fill", "indexing", "quantized", "reduce", "sort", "ternary", "unary"];
@@ -48,17 +48,20 @@ fn the_sass_is_that_of_the_compiler_run_directly(route: Route) {
     }
 }
 
-#[test]
-fn an_incremental_build_has_the_machine_code_of_the_whole() {
-    let project = Project::new(Route::Clang);
+fn an_incremental_build_has_the_machine_code_of_the_whole(route: Route) {
+    let project = Project::new(route);
     tools::copy(&tools::candle().join("src"), &project.root.join("src"));
-    for unit in if std::env::var_os("KDUMP_TEST_ALL_CANDLE").is_some() { &UNITS[..] } else { &["reduce"] } {
+    let sample = if route == Route::Nvcc { "binary" } else { "reduce" };
+    for unit in
+        if std::env::var_os("KDUMP_TEST_ALL_CANDLE").is_some() { &UNITS[..] } else { std::slice::from_ref(&sample) }
+    {
         let [whole, joined] = ["", "--incremental"].map(|option| {
-            project.kdump(&format!("compile src/{unit}.cu --out o {option} -- -O3 -std=c++17")).succeeds();
+            let flags = "-O3 -std=c++17 --expt-relaxed-constexpr";
+            project.kdump(&format!("compile src/{unit}.cu --out o {option} -- {flags}")).succeeds();
             tools::assemble_kernels(&project.root.join(format!("o/{unit}.sm_80.ptx")))
         });
         let differing: Vec<_> = whole.symmetric_difference(&joined).map(|kernel| &kernel[0]).collect();
         assert!(differing.is_empty(), "{unit}: {differing:?}");
     }
-    assert!(project.kdump("show reduce --stage log").stdout.matches("\n# generate ").count() > 8);
+    project.kdump(&format!("why {sample}")).prints("join").omits("compiled whole");
 }

@@ -39,6 +39,7 @@ mod moved_lines;
 mod no_toolkit;
 mod opencl;
 mod options;
+mod packs;
 mod pinned;
 mod random;
 mod releases;

@@ -2,7 +2,11 @@
 
 use kdump_tests::{Project, Route, Story, kernel, on_both_routes, tools};
 
-on_both_routes!(random_moves_are_the_same_as_cold, code_that_can_tell_where_it_stands_is_compiled);
+on_both_routes!(
+    random_moves_are_the_same_as_cold,
+    code_that_can_tell_where_it_stands_is_compiled,
+    a_library_s_lines_are_moved
+);
 
 const HEADER: &str = "#define BLEND(a, b) \\
   ((a) * 3 + (b))
@@ -32,6 +36,38 @@ extern \"C\" __global__ void first(float *a) {
 }
 ";
 
+/// Puts blank lines and comments between the lines.
+fn spread(text: &str, random: &mut fastrand::Rng) -> String {
+    let gaps = ["", "", "", "\n", "  // words\n", "/* two\n   lines */\n", "\n\n\n\n\n\n\n\n\n\n"];
+    let mut spread = String::new();
+    for line in text.split_inclusive('\n') {
+        spread += line;
+        if !line.ends_with("\\\n") {
+            spread += gaps[random.usize(..gaps.len())];
+        }
+    }
+    spread
+}
+
+/// The host's stubs have the lines of each kernel's name, parameters and brace.
+fn a_library_s_lines_are_moved(route: Route) {
+    let source = format!(
+        "{SOURCE}template <class T>\n__global__ void\nsecond(T *a,\n  int b)\n{{\n  *a = b;\n}}\n\
+         static __global__ void\nthird(float *a,\n  int b)\n{{\n  *a = b;\n}}\n__device__ int\n  count;\n\
+         void launch(float *a) {{\n  second<<<1, 1>>>(a, 1);\n  third<<<1, 1>>>(a, 1);\n}}\n"
+    );
+    let project = Project::new(route);
+    project.write("k/h.cuh", HEADER).write("k/a.cu", &source);
+    let mut story = Story::begin(project, "k --emit object --arch 80,86");
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..2 {
+        story.write("k/a.cu", spread(&source, &mut random)).compile(&story.arguments);
+        let runs = story.take_runs();
+        assert!(!runs.iter().any(|run| run.starts_with(story.code_generator())), "{runs:#?}");
+        assert_eq!(story.rebuild(), (0, true));
+    }
+}
+
 /// `KDUMP_TEST_SEED` and `KDUMP_TEST_STEPS` take it elsewhere and further.
 fn random_moves_are_the_same_as_cold(route: Route) {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
@@ -45,30 +81,22 @@ fn random_moves_are_the_same_as_cold(route: Route) {
     project.write("k/h.cuh", HEADER).write("k/a.cu", SOURCE);
     let mut story = Story::begin(project, arguments);
     let mut source = SOURCE.to_owned();
+    // The `opt-ir` stage takes a run of opt of its own, unless llc is so old that it reads the text too.
+    let compiles_of_an_edit = if route == Route::Clang && tools::llvm_major() >= 22 { 2 } else { 1 };
     for round in 0..setting("KDUMP_TEST_STEPS", 6) {
-        let mut spread = |text: &str| -> String {
-            let gaps = ["", "", "", "\n", "  // words\n", "/* two\n   lines */\n", "\n\n\n\n\n\n\n\n\n\n"];
-            let gap = |line: &str| if line.ends_with("\\\n") { "" } else { gaps[random.usize(..gaps.len())] };
-            text.split_inclusive('\n')
-                .flat_map({
-                    let mut gap = gap;
-                    move |line| [line, gap(line)]
-                })
-                .collect()
-        };
         let is_edited = round % 4 == 3;
         if is_edited {
             source = source.replace("* 700", "* 1 * 700");
         }
-        let header = spread(HEADER);
-        let text = spread(&source);
+        let header = spread(HEADER, &mut random);
+        let text = spread(&source, &mut random);
         story.write("k/h.cuh", header).write("k/a.cu", text);
         let line = format!("compile --out o --json {arguments}");
         let warm = story.kdump(&line).succeeds().json()["units"][0].take();
         let compiles = story.take_compiles();
         assert_eq!(
             (warm["outcome"].as_str().unwrap(), compiles),
-            if is_edited { ("compiled", 1) } else { ("moved", 0) },
+            if is_edited { ("compiled", compiles_of_an_edit) } else { ("moved", 0) },
             "round {round}"
         );
         story.kdump("why").prints(if is_edited { "compiled" } else { "only lines had moved" });

@@ -61,10 +61,10 @@ fn today_s_plans_give_the_released_arguments() {
     assert_eq!(
         by_clang[2..],
         [
-            "optimize: -O3 -mcpu=sm_80 -mattr=+ptx70 -enable-memcpyopt-without-libcalls -S \
-             -preserve-ll-uselistorder sm_80.ll -o sm_80.optimized.ll",
             "generate: -O3 -fp-contract=fast -mcpu=sm_80 -mattr=+ptx70 -enable-memcpyopt-without-libcalls \
-             -dwarf-directory=0 sm_80.optimized.ll -o sm_80.ptx",
+             -dwarf-directory=0 -disable-verify sm_80.optimized.bc -o sm_80.ptx",
+            "before generate: -O3 -mcpu=sm_80 -mattr=+ptx70 -enable-memcpyopt-without-libcalls \
+             -preserve-bc-uselistorder sm_80.ll",
         ]
     );
     let by_nvcc = arguments_of_steps(Route::Nvcc, "a.cu --emit sass");

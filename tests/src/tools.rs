@@ -148,7 +148,12 @@ pub fn assemble(ptx: &Path, flags: &[&str]) -> Vec<String> {
 
 /// The same with line tables, kernel by kernel, in whatever order they stand.
 pub fn assemble_kernels(ptx: &Path) -> BTreeSet<Vec<String>> {
-    assemble(ptx, &["-lineinfo"]).chunk_by(|_, next| !next.starts_with("Function")).map(<[_]>::to_vec).collect()
+    by_kernel(&assemble(ptx, &["-lineinfo"]))
+}
+
+/// Takes what [`sass_of`] gives.
+pub fn by_kernel(sass: &[String]) -> BTreeSet<Vec<String>> {
+    sass.chunk_by(|_, next| !next.starts_with("Function")).map(<[_]>::to_vec).collect()
 }
 
 /// The instructions of PTX or assembly.

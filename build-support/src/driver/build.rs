@@ -185,7 +185,7 @@ fn device_link(plans: &[Plan], units: &[Built], prober: &mut Prober<'_>) -> Resu
             && let Some(object) = built.files.get(*file)
         {
             linked.push(plan);
-            objects.push(object.bytes.to_vec());
+            objects.push(object.checked()?.to_vec());
         }
     }
     if linked.is_empty() {

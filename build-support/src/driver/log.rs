@@ -73,6 +73,7 @@ fn step(unit: &Unit, run: &Run, ran: Option<&[Hash]>) -> String {
     let commands = if run.action.is_built_in() { fetching_commands(unit, run) } else { tool_commands(run) };
     // What came from elsewhere must not run when the log is piped to a shell.
     script += &if run.is_imported { comment(&commands) } else { commands };
+    script += &comment(run.remark.as_deref().unwrap_or_default());
     script + &comment(&unit.roots.reveal(run.messages.trim_end()))
 }
 
@@ -86,7 +87,8 @@ fn fetching_commands(unit: &Unit, run: &Run) -> String {
 }
 
 fn tool_commands(run: &Run) -> String {
-    let mut commands = command_line(&run.command);
+    let mut commands = run.command.before.as_deref().map(command_line).unwrap_or_default();
+    commands += &command_line(&run.command);
     // LLVM writes some lines about the order of uses that it cannot read again.
     if run.command.args.iter().any(|arg| arg.contains("uselist")) {
         for output in &run.outputs {

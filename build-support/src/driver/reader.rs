@@ -56,7 +56,7 @@ impl<'a> Reader<'a> {
 
     /// The content of one of the unit's files. If it has to be made, the unit gains it.
     pub fn file(&self, unit: &mut Unit, name: &str) -> Result<Arc<Vec<u8>>> {
-        Ok(self.uninterrupted(|| self.supplier().file(unit, name, &mut HashMap::new()))?.bytes)
+        self.uninterrupted(|| self.supplier().file(unit, name, &mut HashMap::new()))?.checked().cloned()
     }
 
     /// The `marked-asm` or `analysis` of a branch for another loop than the unit's own. The unit does not gain it.

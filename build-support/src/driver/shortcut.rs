@@ -75,7 +75,7 @@ impl<'a> Shortcut<'a> {
         let store = self.cache.store()?;
         let note = self.cache.record(self.note)?;
         let evidence = self.cache.blob(Hash::parse(note.get("evidence")?)?)?;
-        let evidence = Evidence(String::from_utf8(Arc::unwrap_or_clone(evidence.bytes)).ok()?);
+        let evidence = Evidence(String::from_utf8(evidence.bytes().to_vec()).ok()?);
         let newer_evidence = match evidence.check(&Observer::new(self.cache.clone())) {
             Verdict::Holds => None,
             Verdict::HoldsAs(newer) => Some(newer),
@@ -87,7 +87,7 @@ impl<'a> Shortcut<'a> {
         let mut units = in_parallel(&unit_notes, threads, |unit| self.recall_unit(unit, store).ok_or(())).ok()?;
         let mut files: Vec<_> = units.iter().flat_map(|built| &built.deliveries).collect();
         files.sort_by_cached_key(|file| Reverse(store.entry(Kind::Blob.link(file.blob)).map(|entry| entry.size)));
-        in_parallel(&files, threads, |file| copy_if_changed(store, file.blob, &file.path)).ok()?;
+        in_parallel(&files, threads, |file| copy_if_changed(self.cache, file.blob, &file.path)).ok()?;
         for built in &mut units {
             built.listed.millis = now().saturating_sub(built.listed.started);
         }
@@ -118,7 +118,7 @@ impl<'a> Shortcut<'a> {
         let record = self.cache.record(Kind::Unit.link(id))?;
         let unit = Unit { roots: rows::read_roots(note)?, ..Unit::from_record(id, &record)? };
         // Its other stages are not read. Whoever finds one damaged removes it, and the next build then makes it again.
-        if unit.is_imported || !record.links().all(|link| store.entry(link).is_some()) {
+        if unit.is_imported || !record.links().all(|link| store.has(link)) {
             return None;
         }
         for index in unit.indexes() {

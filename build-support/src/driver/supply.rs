@@ -157,7 +157,7 @@ impl Supplier<'_> {
                 Blob::read_if_it_has(Hash::parse(&fact.value)?, &unit.roots.locate(&fact.name))?
             }
         };
-        let text = String::from_utf8_lossy(without_byte_order_mark(&blob.bytes));
+        let text = String::from_utf8_lossy(without_byte_order_mark(blob.bytes()));
         // To the compilers of C and its kin, a carriage return alone ends a line too.
         let is_like_c = registry::language_of(&unit.source).is_some_and(|language| language.has_preprocessor);
         Some(if is_like_c { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })

@@ -181,7 +181,7 @@ fn content(stage: Stage, file: &str, built: &mut Built, supplier: &Supplier<'_>)
         return Ok(log::render(&built.unit, &runs, Some(&built.listed.ran)).into_bytes());
     }
     match supplier.file(&mut built.unit, file, &mut built.files) {
-        Ok(blob) => Ok(blob.bytes.to_vec()),
+        Ok(blob) => Ok(blob.bytes().to_vec()),
         // With the cache off, the source is stored nowhere.
         Err(_) if stage == Stage::Source => {
             let path = built.unit.roots.locate(file);

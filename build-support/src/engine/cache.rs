@@ -1,8 +1,8 @@
 //! The store as a build uses it: whatever goes wrong becomes one warning, and the build goes on.
 
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use kdump_cache::{Hash, Kind, Lease, Link, Lock, Miss, Policy, Record, Store, Usage};
@@ -89,29 +89,43 @@ impl Cache {
     }
 
     pub fn blob(&self, hash: Hash) -> Option<Blob> {
+        let bytes = self.read_blob(hash, |store| store.blob(hash))?;
+        Some(Blob::with_hash(hash, bytes))
+    }
+
+    /// Like [`Cache::blob`], for one whose bytes may not be needed.
+    pub fn blob_to_unpack_later(&self, hash: Hash) -> Option<Blob> {
+        self.read_blob(hash, |store| {
+            let held = store.hold_blob(hash)?;
+            Ok(if held.is_packed() { Blob::packed(hash, held) } else { Blob::with_hash(hash, held.into_bytes()?) })
+        })
+    }
+
+    fn read_blob<T>(&self, hash: Hash, read: impl FnOnce(&Store) -> std::result::Result<T, Miss>) -> Option<T> {
         let link = Kind::Blob.link(hash);
         self.touch(link);
-        match self.store()?.blob(hash) {
-            Ok(bytes) => Some(Blob { hash, bytes: Arc::new(bytes) }),
-            Err(miss) => {
-                // A repeated build sees only that an entry is there, so a damaged one must go.
-                if miss == Miss::Damaged
-                    && let Some(store) = self.writable_store()
-                {
-                    store.discard(link);
-                }
-                None
-            }
+        let outcome = read(self.store()?);
+        // A repeated build sees only that an entry is there, so a damaged one must go.
+        if matches!(outcome, Err(Miss::Damaged))
+            && let Some(store) = self.writable_store()
+        {
+            store.discard(link);
         }
+        outcome.ok()
+    }
+
+    /// What is delivered is kept unpacked, so that the next hit only copies it.
+    pub fn unpack_blob(&self, hash: Hash) {
+        self.write(|store| store.unpack_blob(hash));
     }
 
     pub fn put_blob(&self, blob: &Blob) {
-        self.write(|store| store.put_blob(blob.hash, &blob.bytes));
+        self.write(|store| store.put_blob(blob.hash, blob.bytes()));
     }
 
     /// Stores a blob as pieces that end at these places, so that other blobs can share them.
     pub fn put_blob_in_pieces(&self, blob: &Blob, ends: &[usize]) {
-        self.write(|store| store.put_blob_in_pieces(blob.hash, &blob.bytes, ends));
+        self.write(|store| store.put_blob_in_pieces(blob.hash, blob.bytes(), ends));
     }
 
     pub fn record(&self, link: Link) -> Option<Record> {

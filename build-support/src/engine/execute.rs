@@ -15,21 +15,24 @@ use crate::model::action::{Findings, Finishing, Transform, Uncacheable};
 use crate::model::blob::Blob;
 use crate::model::roots::{self, Roots};
 use crate::model::scan::{READ_LIST, ToolReport};
-use crate::model::step::{Output, Step};
+use crate::model::step::{Command, Output, Step};
+use crate::os::process::Status;
 use crate::text::without_byte_order_mark;
 
 /// The most of a tool's messages that is kept, in bytes.
 const MAX_MESSAGES: usize = 1 << 20;
 /// The copy of the source that a tool gets if it does not accept a byte order mark.
 const UNMARKED_SOURCE: &str = "source-without-mark";
+/// Compilers say this of what is wrong with their input. It lacks its first letter, which may be a capital.
+const ERROR_WORD: &str = "rror";
 
 /// Completes `run`, whose facts are those known beforehand. The slot is given up as soon as the tool has ended.
 pub fn with_tool(engine: &Engine<'_>, job: &Job<'_>, run: Run, start: Timestamp, slot: Slot) -> Result<StepResult> {
     let unmarked = source_without_mark(job);
-    let mut exit = spawn(engine, job, unmarked.as_deref())?;
+    let (mut exit, last_command) = spawn(engine, job, unmarked.as_deref())?;
     drop(slot);
 
-    let mut result = StepResult::new(run);
+    let mut result = StepResult::new(Run { command: last_command.clone(), ..run });
     result.run.failure = frozen::failure_text(&exit.ending.status);
     result.run.millis = exit.ending.millis;
     result.run.peak_bytes = exit.ending.peak_bytes;
@@ -40,7 +43,12 @@ pub fn with_tool(engine: &Engine<'_>, job: &Job<'_>, run: Run, start: Timestamp,
     let messages = take_messages(job.step, &mut exit).replace(&source_as_given, &source);
     result.run.messages = exit.roots.conceal(&messages);
 
-    if result.run.failure.is_none() {
+    if job.step.action.may_be_refused && is_refusal(&exit.ending.status, &result.run.messages) {
+        let first_error = result.run.messages.lines().find(|line| line.contains(ERROR_WORD));
+        result.run.remark = first_error.map(|line| format!("{} refused it: {line}", last_command.tool_name()));
+        result.run.messages.clear();
+        result.run.failure = None;
+    } else if result.run.failure.is_none() {
         let written = take_outputs(job.step, &mut exit, &mut result.run);
         finish_outputs(job, written, &source_as_given, &exit.roots, &mut result);
     }
@@ -74,10 +82,15 @@ fn source_without_mark(job: &Job<'_>) -> Option<Vec<u8>> {
     if unmarked.len() < text.len() { Some(unmarked.to_vec()) } else { None }
 }
 
-fn spawn(engine: &Engine<'_>, job: &Job<'_>, unmarked_source: Option<&[u8]>) -> Result<Exit> {
+/// Whether a tool failed by its input, and so would again. One that was killed or lacked memory might not.
+fn is_refusal(status: &Status, messages: &str) -> bool {
+    matches!(status, Status::Exited(1..=127)) && messages.contains(ERROR_WORD) && !messages.contains("ut of memory")
+}
+
+/// Also gives the last command that ran, which is not the step's own if the one before it has failed.
+fn spawn<'j>(engine: &Engine<'_>, job: &'j Job<'_>, unmarked_source: Option<&[u8]>) -> Result<(Exit, &'j Command)> {
     let mut command = job.step.command.clone();
-    let mut inputs: Vec<_> =
-        job.inputs.iter().map(|input| (input.file.as_str(), input.blob.bytes.as_slice())).collect();
+    let mut inputs: Vec<_> = job.inputs.iter().map(|input| (input.file.as_str(), input.blob.bytes())).collect();
     if let Some(text) = unmarked_source {
         inputs.push((UNMARKED_SOURCE, text));
         for arg in command.args.iter_mut().filter(|arg| *arg == job.unit.source) {
@@ -86,7 +99,19 @@ fn spawn(engine: &Engine<'_>, job: &Job<'_>, unmarked_source: Option<&[u8]>) -> 
     }
     let mut wanted: Vec<_> = job.step.outputs.iter().map(|output| output.file.as_str()).collect();
     wanted.push(READ_LIST);
-    engine.executor.run(Spawn { command: &command, roots: job.unit.roots, inputs, wanted })
+    let roots = job.unit.roots;
+    let Some(before) = job.step.command.before.as_deref() else {
+        return Ok((engine.executor.run(Spawn { command: &command, roots, inputs, wanted })?, &job.step.command));
+    };
+
+    let mut first = engine.executor.run(Spawn { command: before, roots, inputs, wanted: Vec::new() })?;
+    let passed_on = std::mem::take(&mut first.stdout);
+    if first.ending.status != Status::Exited(0) {
+        return Ok((first, before));
+    }
+    let inputs = before.stdout.iter().map(|file| (file.as_str(), passed_on.as_slice())).collect();
+    let second = engine.executor.run(Spawn { command: &command, roots, inputs, wanted })?;
+    Ok((second.after(first), &job.step.command))
 }
 
 /// Gives the messages for people. Whatever else the tool printed becomes one of its files.
@@ -162,11 +187,12 @@ fn finish_outputs(
 pub fn in_process(transform: Transform, job: &Job<'_>, run: Run) -> StepResult {
     let since = Instant::now();
     let mut result = StepResult::new(run);
-    let texts: Vec<_> = job.inputs.iter().map(|input| String::from_utf8_lossy(&input.blob.bytes)).collect();
+    let texts: Vec<_> = job.inputs.iter().map(|input| String::from_utf8_lossy(input.blob.bytes())).collect();
     let texts: Vec<&str> = texts.iter().map(AsRef::as_ref).collect();
     match transform(&job.step.command.args, &texts) {
         Ok(made) => {
             result.run.messages = made.messages;
+            result.run.remark = made.remark;
             let planned = job.step.outputs.iter().cloned().zip(made.outputs);
             let further = made.further_files.into_iter().map(|(file, text)| (Output::new(&file), text));
             let written = planned.chain(further).map(|(output, text)| (output, text.into_bytes())).collect();

@@ -33,3 +33,14 @@ pub struct Exit {
     /// The disk was so full that a write may have failed, which some tools do not report.
     pub was_short_of_room: bool,
 }
+
+impl Exit {
+    /// This run and an earlier one, as if they had been one.
+    pub fn after(mut self, earlier: Exit) -> Self {
+        self.ending.millis += earlier.ending.millis;
+        self.ending.peak_bytes = self.ending.peak_bytes.max(earlier.ending.peak_bytes);
+        self.stderr = [earlier.stderr, self.stderr].concat();
+        self.was_short_of_room |= earlier.was_short_of_room;
+        self
+    }
+}

@@ -46,7 +46,9 @@ impl<'a> Job<'a> {
     /// Adds a stored file, in the form in which the step's action wants it.
     pub fn add_input(&mut self, file: &str, stage: Option<Stage>, stored: Blob) {
         let mut input = Input { file: file.to_owned(), stage, blob: stored };
-        if let Some(prepared) = (self.step.action.prepare_input)(&input, &self.unit) {
+        if let Some(prepared) = (self.step.action.prepare_input)(&input, &self.unit)
+            && input.blob.checked().is_ok()
+        {
             input.blob = Blob::new(prepared);
         }
         self.inputs.push(input);

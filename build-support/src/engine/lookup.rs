@@ -52,7 +52,7 @@ fn load_checked(store: &Store, key: Hash) -> Option<Run> {
 fn reuse(cache: &Cache, job: &Job<'_>, mut run: Run) -> Option<StepResult> {
     let link = Kind::Step.link(run.key());
     cache.touch(link);
-    let blobs = run.outputs.iter().map(|output| cache.blob(output.blob)).collect::<Option<_>>()?;
+    let blobs = run.outputs.iter().map(|output| cache.blob_to_unpack_later(output.blob)).collect::<Option<_>>()?;
     run.command = job.step.command.clone();
     if run.is_imported {
         // It now has the command that this machine would have run.
@@ -64,7 +64,7 @@ fn reuse(cache: &Cache, job: &Job<'_>, mut run: Run) -> Option<StepResult> {
 
 pub fn store(cache: &Cache, action: &Action, result: &StepResult) {
     for blob in &result.blobs {
-        let ends = (action.piece_ends)(&blob.bytes);
+        let ends = (action.piece_ends)(blob.bytes());
         if ends.is_empty() { cache.put_blob(blob) } else { cache.put_blob_in_pieces(blob, &ends) }
     }
     let run = &result.run;

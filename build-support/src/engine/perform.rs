@@ -32,6 +32,9 @@ pub fn perform(engine: &Engine<'_>, job: &Job<'_>) -> Result<StepResult> {
         return Ok(cached);
     }
 
+    for input in &job.inputs {
+        input.blob.checked()?;
+    }
     let mut result = match job.step.action.work {
         Work::InProcess(transform) => execute::in_process(transform, job, run),
         Work::Tool => run_tool(engine, job, run)?,

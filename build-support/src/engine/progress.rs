@@ -212,7 +212,7 @@ impl<'a> Progress<'a> {
             if objection.is_none()
                 && let Some(check) = step.output(&stored.name).and_then(|output| output.check.as_ref())
             {
-                objection = check(&blob.bytes);
+                objection = check(blob.bytes());
             }
             self.files.insert(stored.name.clone(), blob);
         }

@@ -6,7 +6,7 @@
 use kdump_cache::{Hash, Kind};
 
 use super::cache::Cache;
-use super::job::StepResult;
+use super::job::{Job, StepResult};
 use super::progress::{Progress, StepId};
 use super::{Engine, key, lookup};
 use crate::format::fact::{Fact, Subject, key_of};
@@ -17,10 +17,9 @@ use crate::model::environment::Mode;
 use crate::model::graph::Relocation;
 use crate::model::moves::{LineMap, Moves};
 use crate::model::roots::{Roots, label};
-use crate::model::stage::Stage;
 use crate::model::step::Step;
 
-/// If `first` follows a preprocessor, this may give its result and those of the steps up to the branch's final code.
+/// If `first` follows a preprocessor, this may give its result, and those of the later steps whose lines can be moved.
 pub fn derive_results(
     engine: &Engine<'_>,
     progress: &Progress<'_>,
@@ -34,25 +33,20 @@ pub fn derive_results(
     if !follows_preprocessor || !run.is_reusable() || engine.cache.mode == Mode::Verify {
         return None;
     }
-    let chain = movable_chain(progress, first)?;
+    if !is_movable(progress.step(first)) {
+        return None;
+    }
     let own_key = key_of(&key::describe(&progress.job(first), &engine.observer));
     if store.entry(Kind::Step.link(own_key)).is_some() {
         return None;
     }
-    let edit = Edit { engine, rules, progress, preprocessor, run, chain };
+    let edit = Edit { engine, rules, progress, preprocessor, run, first };
     lookup::candidates(store, run.command_key()).find_map(|old_run| edit.derive_from(old_run))
 }
 
-/// The steps from this one to the final code, if the lines can be moved in all that they write.
-fn movable_chain(progress: &Progress<'_>, first: StepId) -> Option<Vec<StepId>> {
-    let is_movable = |id: &StepId| progress.step(*id).outputs.iter().all(|output| output.move_lines.is_some());
-    let mut last = Some(first).filter(is_movable)?;
-    let mut chain = vec![last];
-    while !progress.step(last).stage().is_some_and(Stage::is_final_text) {
-        last = progress.successors(last).find(is_movable)?;
-        chain.push(last);
-    }
-    Some(chain)
+/// Whether the lines can be moved in all that a step writes.
+fn is_movable(step: &Step) -> bool {
+    !step.outputs.is_empty() && step.outputs.iter().all(|output| output.move_lines.is_some())
 }
 
 /// A unit whose preprocessor has just read edited sources.
@@ -63,17 +57,17 @@ struct Edit<'a> {
     preprocessor: StepId,
     /// The preprocessor's run in this build.
     run: &'a Run,
-    chain: Vec<StepId>,
+    first: StepId,
 }
 
 impl Edit<'_> {
     /// `old_run` is an earlier run of the same preprocessor.
     fn derive_from(&self, old_run: Run) -> Option<Vec<(StepId, StepResult)>> {
-        let Engine { cache, observer, .. } = self.engine;
-        let mut moves = self.moves_since(&old_run, self.rules.map_lines)?;
+        let cache = &self.engine.cache;
+        let moves = self.moves_since(&old_run, self.rules.map_lines)?;
         let old_text = cache.blob(old_run.outputs.first()?.blob)?;
         let new_text = self.progress.file(&self.run.outputs.first()?.name)?;
-        if !(self.rules.explains)(&moves, &old_text.bytes, &new_text.bytes) {
+        if !(self.rules.explains)(&moves, old_text.bytes(), new_text.bytes()) {
             return None;
         }
 
@@ -82,22 +76,40 @@ impl Edit<'_> {
         let mut now = self.progress.clone();
         then.finish(self.preprocessor, StepResult { blobs: vec![old_text], ..StepResult::new(old_run.clone()) });
         let mut results = Vec::new();
-        for &id in &self.chain {
-            let old_job = then.job(id);
-            let old = lookup::find(self.engine, &old_job, key_of(&key::describe(&old_job, observer)))?;
-            if !old.run.messages.is_empty() {
-                moves = self.moves_since(&old_run, self.rules.map_quoted_lines)?;
-            }
-            let mut derived = self.with_moved_lines(&old, now.step(id), &moves)?;
-            derived.run.facts = key::describe(&now.job(id), observer);
+        let mut pending = vec![self.first];
+        while let Some(id) = pending.pop() {
+            let Some((old, derived)) = self.derive_step(&then.job(id), &now.job(id), &old_run, &moves) else {
+                continue;
+            };
             then.finish(id, old);
             now.finish(id, derived.clone());
             results.push((id, derived));
+            let can_follow = |&next: &StepId| now.step(next).inputs.len() == 1 && is_movable(now.step(next));
+            pending.extend(now.successors(id).filter(can_follow));
         }
         for (id, derived) in &results {
             lookup::store(cache, now.step(*id).action, derived);
         }
-        Some(results)
+        Some(results).filter(|results| !results.is_empty())
+    }
+
+    /// Gives a step's result in the earlier build, and the one that it has now.
+    fn derive_step(
+        &self,
+        old_job: &Job<'_>,
+        job: &Job<'_>,
+        old_run: &Run,
+        moves: &Moves,
+    ) -> Option<(StepResult, StepResult)> {
+        let observer = &self.engine.observer;
+        let old = lookup::find(self.engine, old_job, key_of(&key::describe(old_job, observer)))?;
+        let mut derived = if old.run.messages.is_empty() {
+            self.with_moved_lines(&old, job.step, moves)?
+        } else {
+            self.with_moved_lines(&old, job.step, &self.moves_since(old_run, self.rules.map_quoted_lines)?)?
+        };
+        derived.run.facts = key::describe(job, observer);
+        Some((old, derived))
     }
 
     /// What became of the lines of every file. `None` unless both runs read the same files, and some were edited.
@@ -114,7 +126,7 @@ impl Edit<'_> {
             if old.value != new.value {
                 let before = stored_text(old, &self.engine.cache)?;
                 let after = text_on_disk(new, &self.progress.task.graph.roots)?;
-                map = Some(map_lines(&before.bytes, &after.bytes)?);
+                map = Some(map_lines(before.bytes(), after.bytes())?);
             }
             moves.add(&label(&new.name), map)?;
         }
@@ -131,7 +143,7 @@ impl Edit<'_> {
         }
         for (stored, blob) in old.run.outputs.iter().zip(&old.blobs) {
             let move_lines = step.output(&stored.name)?.move_lines?;
-            derived.add_output(&stored.name, Blob::new(move_lines(moves, &blob.bytes)?));
+            derived.add_output(&stored.name, Blob::new(move_lines(moves, blob.checked().ok()?)?));
         }
         Some(derived)
     }

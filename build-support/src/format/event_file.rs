@@ -1,14 +1,32 @@
 //! Cargo captures a build script's output, so the script's events reach `cargo kdump build` through a file.
 
+use std::fs::File;
+use std::io::Write;
+
 use kdump_cache::Record;
 
+use crate::model::environment::Environment;
 use crate::model::event::{Event, Outcome};
 
 /// It names the file, and is neither keyed nor watched.
 pub const EVENT_FILE_VARIABLE: &str = "KDUMP_EVENT_FILE";
 
+pub struct EventFile(File);
+
+impl EventFile {
+    /// `None` unless `cargo kdump build` is listening.
+    pub fn open(environment: &Environment) -> Option<Self> {
+        File::options().append(true).open(environment.path(EVENT_FILE_VARIABLE)?).ok().map(Self)
+    }
+
+    /// Progress is not worth failing a build for, so an error is ignored.
+    pub fn tell(&self, event: &Event) {
+        let _ = (&self.0).write_all(encode_event(event).as_bytes());
+    }
+}
+
 /// Gives one line, so that a single write appends it whole.
-pub fn encode_event(event: &Event) -> String {
+fn encode_event(event: &Event) -> String {
     let fields = match event.clone() {
         Event::Planned { units } => vec!["planned".into(), units.to_string()],
         Event::Compiling { unit } => vec!["compiling".into(), unit],

@@ -88,6 +88,9 @@ impl Fact {
 /// The facts of a command: the part of a step's key that is known without reading any file.
 pub fn facts_of_command(action: &str, command: &Command, expansion: Option<&str>) -> Vec<Fact> {
     let mut facts = vec![Fact::new(Subject::Arguments, action, shell::join(&command.args))];
+    if let Some(before) = &command.before {
+        facts.push(Fact::new(Subject::Arguments, &format!("before {action}"), shell::join(&before.args)));
+    }
     if let Some(expansion) = expansion {
         facts.push(Fact::new(Subject::Expansion, "", expansion));
     }

@@ -19,7 +19,7 @@ pub struct Stored {
 
 impl Stored {
     pub fn new(name: &str, blob: &Blob) -> Self {
-        Self { name: name.to_owned(), blob: blob.hash, size: blob.bytes.len() as u64 }
+        Self { name: name.to_owned(), blob: blob.hash, size: blob.size }
     }
 
     pub(super) fn fields(&self) -> Vec<String> {
@@ -61,9 +61,22 @@ pub(super) fn write_command(command: &Command, record: &mut Record) {
     write_pairs("variable", &command.variables, record);
     record.set("in-package", command.in_package);
     record.push("stdout", &command.stdout);
+    if let Some(before) = &command.before {
+        let mut inner = Record::new();
+        write_command(before, &mut inner);
+        record.nest("before", &inner);
+    }
 }
 
 pub(super) fn read_command(record: &Record) -> Option<Command> {
+    let mut command = read_own_command(record)?;
+    if let Some(inner) = record.nested("before").next() {
+        command.before = Some(Box::new(read_own_command(&inner?)?));
+    }
+    Some(command)
+}
+
+fn read_own_command(record: &Record) -> Option<Command> {
     let (program, args) = record.row("command")?.split_first()?;
     Some(Command {
         program: program.clone(),
@@ -71,6 +84,7 @@ pub(super) fn read_command(record: &Record) -> Option<Command> {
         variables: record.pairs("variable")?,
         in_package: record.parsed("in-package")?,
         stdout: record.get("stdout").map(str::to_owned),
+        before: None,
     })
 }
 

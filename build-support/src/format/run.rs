@@ -34,6 +34,8 @@ pub struct Run {
     pub outputs: Vec<Stored>,
     /// What the tool printed, with roots in place of this machine's paths.
     pub messages: String,
+    /// What it decided and why, for those who ask.
+    pub remark: Option<String>,
     /// How it ended, if not well.
     pub failure: Option<String>,
     /// Why its facts do not determine its outputs, if they do not.
@@ -62,6 +64,7 @@ impl Run {
             facts,
             outputs: Vec::new(),
             messages: String::new(),
+            remark: None,
             failure: None,
             uncacheable: None,
             millis: 0,
@@ -138,6 +141,9 @@ impl Run {
         record.set("key-version", &self.key_version);
         record.set("making", self.making);
         record.set("messages", &self.messages);
+        if let Some(remark) = &self.remark {
+            record.set("remark", remark);
+        }
         record.push("failure", &self.failure);
         record.push("uncacheable", &self.uncacheable);
         record.set("millis", self.millis);
@@ -160,6 +166,7 @@ impl Run {
             facts: record.rows("fact").map(read_fact).collect::<Option<_>>()?,
             outputs: record.rows("output").map(Stored::from_fields).collect::<Option<_>>()?,
             messages: record.get("messages")?.to_owned(),
+            remark: record.get("remark").map(str::to_owned),
             failure: record.get("failure").map(str::to_owned),
             uncacheable: record.get("uncacheable").map(str::to_owned),
             millis: record.parsed("millis")?,

@@ -131,16 +131,19 @@ type LineReader<'a> = Box<dyn Fn(&'a str) -> Vec<Line<'a>> + 'a>;
 /// A stage's functions. Their lines are read only when they are asked for.
 pub struct Listing<'a> {
     pub functions: Vec<Function<'a>>,
+    /// The index of the first function of each name.
+    indices: HashMap<&'a str, usize>,
     read_lines: LineReader<'a>,
 }
 
 impl<'a> Listing<'a> {
     pub fn new(functions: Vec<Function<'a>>, read_lines: impl Fn(&'a str) -> Vec<Line<'a>> + 'a) -> Self {
-        Self { functions, read_lines: Box::new(read_lines) }
+        let indices = functions.iter().enumerate().rev().map(|(index, function)| (function.name, index)).collect();
+        Self { functions, indices, read_lines: Box::new(read_lines) }
     }
 
     fn function_named(&self, name: &str) -> Option<&Function<'a>> {
-        self.functions.iter().find(|function| function.name == name)
+        self.functions.get(*self.indices.get(name)?)
     }
 
     /// The function of this name and then, for an OpenCL kernel, the function that holds its body.

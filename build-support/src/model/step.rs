@@ -19,6 +19,8 @@ pub struct Command {
     pub in_package: bool,
     /// The file that receives its standard output.
     pub stdout: Option<String>,
+    /// A command that runs first. This one reads the file that receives its standard output, which is not stored.
+    pub before: Option<Box<Command>>,
 }
 
 impl Command {
@@ -93,7 +95,7 @@ pub type PlanSteps = Arc<dyn Fn(&[&str]) -> Vec<Step> + Send + Sync>;
 #[derive(Clone)]
 pub struct LaterSteps {
     /// What they will make in any case, so that other steps can wait for it.
-    pub promised: Output,
+    pub promised: Vec<Output>,
     /// The files of the tools that they may run.
     pub tool_files: Vec<PathBuf>,
     pub plan: PlanSteps,
@@ -171,9 +173,9 @@ impl Step {
         matches!(self.action.work, Work::Tool) && self.tool.is_none()
     }
 
-    /// Its own outputs, and the one that its later steps will make.
+    /// Its own outputs, and those that its later steps will make.
     pub fn promised_outputs(&self) -> impl Iterator<Item = &Output> {
-        self.outputs.iter().chain(self.later_steps.as_ref().map(|later| &later.promised))
+        self.outputs.iter().chain(self.later_steps.iter().flat_map(|later| &later.promised))
     }
 
     pub fn output(&self, file: &str) -> Option<&Output> {

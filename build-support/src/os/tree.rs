@@ -1,5 +1,6 @@
 //! Listing a folder and all below it.
 
+use std::collections::HashMap;
 use std::fs::{self, DirEntry, FileType};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,6 +9,9 @@ use kdump_cache::Hash;
 
 /// The most names that one listing holds. Beyond it, running the preprocessor is quicker than listing.
 pub const MAX_NAMES: usize = 100_000;
+
+/// A folder that more links than this lead to is skipped, since a few such links can make millions of ways.
+const MOST_VISITS: usize = 4;
 
 /// A folder that holds one of these is a cache, or a build folder of Cargo's.
 const BUILD_FOLDER_MARKS: [&str; 4] = ["CACHEDIR.TAG", ".rustc_info.json", ".cargo-lock", ".fingerprint"];
@@ -23,7 +27,7 @@ pub struct Tree {
     pub links: Vec<PathBuf>,
     /// Relative paths of the symlinks to folders. From those, `..` does not lead back.
     pub linked_folders: Vec<String>,
-    /// Relative paths of the build folders and symlink loops that were not entered.
+    /// Relative paths of the folders that were not entered: build folders, symlink loops, and those that were met too often.
     pub skipped: Vec<PathBuf>,
     limit: usize,
     /// Whether one folder alone had more entries than the limit, so that not all of them were read.
@@ -37,7 +41,8 @@ impl Tree {
 
     /// Stops as soon as it has more names than `limit`.
     pub fn read_at_most(top: &Path, limit: usize) -> io::Result<Self> {
-        let mut walk = Walk { tree: Self { limit, ..Self::default() }, real_ancestors: vec![top.canonicalize()?] };
+        let tree = Self { limit, ..Self::default() };
+        let mut walk = Walk { tree, real_ancestors: vec![top.canonicalize()?], visits: HashMap::new() };
         let children = walk.read_children(top)?;
         walk.add_children(top, "", children);
         Ok(walk.tree)
@@ -64,6 +69,8 @@ struct Walk {
     tree: Tree,
     /// The real paths of the current folder and of those that were entered to get there, the top one first.
     real_ancestors: Vec<PathBuf>,
+    /// How often each real path was met.
+    visits: HashMap<PathBuf, usize>,
 }
 
 impl Walk {
@@ -104,7 +111,7 @@ impl Walk {
             return;
         }
         if file_type.is_dir() {
-            self.add_folder_unless_loop(child, relative_path + "/");
+            self.add_folder_unless_repeated(child, relative_path + "/");
         } else {
             self.tree.names.push(relative_path);
         }
@@ -121,13 +128,15 @@ impl Walk {
         target_type
     }
 
-    fn add_folder_unless_loop(&mut self, child: &Child, prefix: String) {
+    fn add_folder_unless_repeated(&mut self, child: &Child, prefix: String) {
         let path = child.entry.path();
         let real_path = match self.real_ancestors.last() {
             Some(real_parent) if !path.is_symlink() => real_parent.join(&child.name),
             _ => path.canonicalize().unwrap_or_default(),
         };
-        if self.real_ancestors.contains(&real_path) {
+        let visits = self.visits.entry(real_path.clone()).or_default();
+        *visits += 1;
+        if *visits > MOST_VISITS || self.real_ancestors.contains(&real_path) {
             self.tree.skipped.push(prefix.into());
             return;
         }
@@ -176,6 +185,17 @@ mod tests {
         assert_eq!(tree.skipped, [Path::new("a/up"), Path::new("target")]);
         assert_eq!(tree.linked_folders, ["a/up"]);
         assert_eq!(tree.links, [top.path().join("dangling")]);
+    }
+
+    #[test]
+    fn a_folder_is_entered_only_a_few_times_however_many_ways_lead_there() {
+        let levels: Vec<_> = (0..20).map(|level| format!("{level}/h")).collect();
+        let top = folder_with(&levels.iter().map(String::as_str).collect::<Vec<_>>());
+        for (level, name) in (0..19).flat_map(|level| [(level, "a"), (level, "b")]) {
+            symlink(Path::new(&format!("../{}", level + 1)), &top.path().join(format!("{level}/{name}"))).unwrap();
+        }
+        let tree = Tree::read(&top.path().join("0")).unwrap();
+        assert!(tree.is_complete() && tree.folders.len() <= 20 * MOST_VISITS && !tree.skipped.is_empty());
     }
 
     #[test]

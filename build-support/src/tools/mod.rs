@@ -10,6 +10,7 @@ pub mod gnu;
 pub mod llvm;
 pub mod messages;
 pub mod probe;
+pub mod split_notes;
 
 /// Collects the words of a command line, from values of any type that can be displayed.
 macro_rules! words {

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use kdump_build::internal::building::Caller;
+use kdump_build::internal::records::now;
 use serde_json::json;
 
 use super::Verdict;
 use crate::cargo_build;
 use crate::context::Context;
 use crate::options::Global;
+use crate::packing;
 use crate::query::staleness;
 use crate::render::progress::Progress;
 use crate::share::Exchange;
@@ -47,6 +50,7 @@ impl Build {
             setup = Setup::prepare(context);
         }
 
+        let started = now();
         let progress = Progress::new(context.terminal);
         let success = cargo_build::run(&self.options, setup.for_command(context)?, context, &progress)?;
         let units = progress.finish();
@@ -55,6 +59,9 @@ impl Build {
         }
         if let Some(exchange) = exchange {
             exchange.finish();
+        }
+        if !units.is_empty() {
+            pack_builds_of_scripts(started, &workspace, context);
         }
         if context.global.json {
             context.terminal.json(&json!({ "success": success, "units": units }))?;
@@ -125,6 +132,16 @@ impl Build {
             }
         }
         values
+    }
+}
+
+/// The stand-in has packed its own.
+fn pack_builds_of_scripts(since: u64, workspace: &Workspace, context: &Context) {
+    let Ok(store) = context.store() else { return };
+    for build in workspace.builds(&store) {
+        if build.started >= since && build.request.caller == Caller::BuildScript {
+            packing::pack_after(&build, &[], &context.environment);
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::{Verdict, stage_parser};
 use crate::context::Context;
+use crate::packing;
 use crate::render::progress::Progress;
 use crate::workspace::Workspace;
 
@@ -54,7 +55,7 @@ pub struct Compile {
     /// How many compilers may run at once [default: one for each CPU]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
-    /// With clang, compile large CUDA files in groups of kernels, and after an edit only the changed groups
+    /// Compile large CUDA files in groups of kernels, and after an edit only the changed groups
     #[arg(long)]
     incremental: bool,
     /// Strip the line tables from the results; the cache keeps them
@@ -95,8 +96,10 @@ impl Compile {
         environment.overrides.jobs = self.jobs.map(usize::from);
         let prepared = Prepared::new(self.request(context), &environment)?;
         let progress = Progress::new(context.terminal);
-        let units = build(&prepared, &environment, &|event| progress.show(event))?.results.units;
+        let report = build(&prepared, &environment, &|event| progress.show(event))?;
         progress.finish();
+        let units = report.results.units;
+        packing::pack_after(&report.record, &units, &environment);
 
         let failed = units.iter().find(|built| built.unit.failure.is_some());
         if let Some(built) = failed {

@@ -57,6 +57,9 @@ impl Why {
 /// The unit's heading, followed by its steps if any of them ran.
 fn render(unit: &Explained<'_>, limit: usize) -> String {
     let mut text = format!("{}\n", unit.heading);
+    for remark in &unit.remarks {
+        text += &format!("  {remark}\n");
+    }
     if unit.steps.iter().any(|step| step.ran) {
         let mut already_shown = Vec::new();
         for step in &unit.steps {

@@ -133,8 +133,12 @@ impl PortableUnit {
 fn make_portable(run: &mut Run) {
     run.is_imported = true;
     run.making = Making::Tool;
-    if run.command.program.starts_with('/') {
-        run.command.program = run.command.tool_name().to_owned();
+    let mut next = Some(&mut run.command);
+    while let Some(command) = next {
+        if command.program.starts_with('/') {
+            command.program = command.tool_name().to_owned();
+        }
+        next = command.before.as_deref_mut();
     }
     // Every machine runs its own preprocessor. This record is only kept so that a build can tell how lines have moved.
     if run.action.is_preprocessor() {

@@ -149,7 +149,7 @@ impl Pull<'_> {
     /// Whether the local cache has this unit, and everything that it links to.
     fn is_cached(&self, unit: Hash) -> bool {
         let Ok(record) = self.store.record(Kind::Unit.link(unit)) else { return false };
-        record.links().all(|link| self.store.entry(link).is_some())
+        record.links().all(|link| self.store.has(link))
     }
 
     /// Fetches the manifests of these entries. A push whose manifest cannot be used has no units.

@@ -37,7 +37,7 @@ pub const ABOUT_THE_CALL: Table = &[
 ];
 
 /// All that these do shows in nvcc's sub-commands.
-const ABOUT_THE_CODE: Table = &[
+pub const ABOUT_THE_CODE: Table = &[
     Flag::new(Operand, &["--define-macro", "--undefine-macro", "--library", "--library-path", "-cudadevrt"]),
     Flag::new(Glued, &["-L"]),
     Flag::new(Switch, &["-g", "--debug", "-pg", "--profile", "-m64", "-noeh", "--no-exceptions", "-w", "-ewp"]),

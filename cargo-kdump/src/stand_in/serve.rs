@@ -1,5 +1,6 @@
 //! Answering one call of nvcc. Whatever kdump cannot do just as nvcc would, the real one does.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::SystemTime;
 
-use kdump_build::internal::building::{Built, EVENT_FILE_VARIABLE, Event, Prepared, Request, build, encode_event};
+use kdump_build::internal::building::{Built, Event, EventFile, Prepared, Request, build};
 use kdump_build::internal::compilers::toolkit::STAND_IN_MARK;
 use kdump_build::internal::flags::FLAG_VARIABLES;
 use kdump_build::internal::os::replace_this_process;
@@ -17,6 +18,7 @@ use kdump_cache::Store;
 use super::call::{Call, stem_of};
 use super::passed_on::Reason;
 use super::request::{self, Place};
+use crate::packing;
 
 /// A shell's status for a program that could not be run.
 const CANNOT_RUN: u8 = 127;
@@ -78,10 +80,12 @@ fn compile(real: &Path, args: &[OsString], environment: &mut Environment, nvcc: 
 
 /// Gives the compilers' messages.
 fn carry_out(request: Request, Place { environment, .. }: Place<'_>) -> Result<String, Reason> {
-    let report = Prepared::new(request, environment)
-        .and_then(|prepared| build(&prepared, environment, &|event| tell_cargo_kdump(event, environment)));
-    let units = report.map_err(|_| Reason::Trouble)?.results.units;
-    units.into_iter().map(|built| accept(&built).map(|()| built.messages)).collect()
+    let event_file = EventFile::open(environment);
+    let listener = |event| tell_cargo_kdump(event, event_file.as_ref());
+    let report = Prepared::new(request, environment).and_then(|prepared| build(&prepared, environment, &listener));
+    let report = report.map_err(|_| Reason::Trouble)?;
+    packing::pack_after(&report.record, &report.results.units, environment);
+    report.results.units.into_iter().map(|built| accept(&built).map(|()| built.messages)).collect()
 }
 
 /// The sources become temporary objects, as they do in nvcc, and the real one joins those.
@@ -91,8 +95,9 @@ fn compile_and_join(call: &Call, mode_flag: &str, place: Place<'_>) -> Result<St
     nvcc.envs(place.environment.path("PATH").map(|path| ("PATH", path)));
     nvcc.args(&call.flags).args([mode_flag, "-o"]).args(&call.output);
     let mut messages = String::new();
+    let sources: HashSet<_> = call.sources().into_iter().collect();
     for (number, input) in call.inputs.iter().enumerate() {
-        if call.sources().contains(&input) {
+        if sources.contains(input) {
             // An archive replaces a member of the same name, and nvcc's own names are never the same twice.
             let unique = scratch.path().file_name().unwrap_or_default().display();
             let object = scratch.path().join(format!("{}{unique}-{number}.o", stem_of(input)));
@@ -124,12 +129,13 @@ fn check_flags_in_variables(environment: &Environment, folder: &Path) -> Result<
     Ok(())
 }
 
-fn files_to_write(call: &Call, folder: &Path) -> Vec<PathBuf> {
-    let mut files = Vec::new();
+/// Several inputs may have one output.
+fn files_to_write(call: &Call, folder: &Path) -> HashSet<PathBuf> {
+    let mut files = HashSet::new();
     for source in &call.inputs {
-        files.push(folder.join(call.output_for(source)));
+        files.insert(folder.join(call.output_for(source)));
         if call.dependencies.are_wanted() {
-            files.push(folder.join(call.dependency_file_for(source)));
+            files.insert(folder.join(call.dependency_file_for(source)));
         }
     }
     files
@@ -165,12 +171,11 @@ fn accept(built: &Built) -> Result<(), Reason> {
 }
 
 /// `cargo kdump build` shows the progress. The compilers' messages are the caller's to show.
-fn tell_cargo_kdump(mut event: Event, environment: &Environment) {
-    let Some(path) = environment.path(EVENT_FILE_VARIABLE) else { return };
+fn tell_cargo_kdump(mut event: Event, event_file: Option<&EventFile>) {
     if let Event::Finished { messages, .. } = &mut event {
         messages.clear();
     }
-    if let Ok(mut file) = File::options().append(true).open(path) {
-        let _ = file.write_all(encode_event(&event).as_bytes());
+    if let Some(file) = event_file {
+        file.tell(&event);
     }
 }

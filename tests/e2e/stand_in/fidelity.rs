@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use kdump_tests::{Project, Ran, files_in, kernel};
 
-use super::{passed_on, project, standing_in};
+use super::{passed_on, project, standing_in, table};
 
 /// It has a private kernel, whose name comes from the source's path, and a warning.
 const SOURCE: &str = r#"#include "value.h"
@@ -141,6 +141,7 @@ fn random_calls() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let mut random = Rng::with_seed(setting("KDUMP_TEST_SEED", 1));
     let project = project_with_sources();
+    let mut compared = 0;
     for _ in 0..setting("KDUMP_TEST_STEPS", 10) {
         let modes = [("-c", "o"), ("-dc", "o"), ("--fatbin", "fatbin"), ("-ptx", "ptx"), ("--cubin", "cubin")];
         let (mode, ending) = random.choice(modes).unwrap();
@@ -154,9 +155,24 @@ fn random_calls() {
             }
         }
         random.shuffle(&mut words);
-        is_as_nvcc(&project, &format!("nvcc {}", words.join(" ")));
+        let mut call = format!("nvcc {}", words.join(" "));
+        for _ in 0..3 {
+            let longer = format!("{call} {}", table::draw(&mut random));
+            if project.shell(&format!("{longer} --dryrun")).code == Some(0) {
+                call = longer;
+            }
+        }
+        let trial = project.shell(&format!("mkdir -p o; {call}"));
+        project.shell("rm -r o").succeeds();
+        if trial.code == Some(0) {
+            is_as_nvcc(&project, &call);
+            compared += 1;
+        }
     }
-    assert_eq!(passed_on(&project), "{}");
+    // A few flags of the tables, such as `-dlto`, are left to nvcc.
+    let passed_on = project.kdump("stats --cache --json").json()["passed_on"].take();
+    assert!(passed_on.as_object().unwrap().keys().all(|reason| reason == "flag"), "{passed_on}");
+    assert!(compared > passed_on["flag"].as_u64().unwrap_or(0), "{passed_on}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod crates;
 mod fidelity;
 mod hits;
+mod table;
 mod way_in;
 
 use kdump_tests::{Project, Ran, Route, tools};

@@ -22,6 +22,12 @@ fn the_folder_is_shaped_like_a_toolkit_and_outlives_purges_and_kdump() {
     assert_eq!(project.listed("", "name"), ["a"]);
     project.kdump("verify").succeeds();
 
+    // An upgrade puts another program in the same place.
+    project.shell("cp ../kdump-of-today ../newer; echo >> ../newer; mv ../newer ../kdump-of-today").succeeds();
+    project.take_runs();
+    project.shell(&compile).succeeds();
+    assert_eq!((project.take_compiles(), project.listed("", "outcome")), (0, vec!["hit".to_owned()]));
+
     project.remove("../kdump-of-today");
     project.shell(&compile).succeeds();
 }

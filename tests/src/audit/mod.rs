@@ -55,7 +55,12 @@ impl Audit {
             let unit = Unit::load(&store, entry.link.hash).unwrap();
             assert_eq!(unit.uncacheable, None, "{} has no key to audit", unit.name);
             let runs = unit.runs(&store).into_iter().filter(|run| !run.action.is_built_in());
-            steps.extend(runs.map(|run| (run, unit.roots.clone())));
+            for run in runs {
+                // The command before a step's own is under the same key.
+                let before =
+                    run.command.before.as_deref().map(|command| Run { command: command.clone(), ..run.clone() });
+                steps.extend(before.into_iter().chain([run]).map(|run| (run, unit.roots.clone())));
+            }
         }
         assert!(!steps.is_empty(), "nothing was built");
         let mut notes = store.entries(Kind::Note).map(|entry| store.record(entry.link).unwrap());

@@ -64,7 +64,7 @@ fn later_steps_are_planned_from_what_was_written_and_come_before_their_readers()
     let mut splitting = step("list", &[]);
     splitting.later_steps = Some(LaterSteps {
         tool_files: Vec::new(),
-        promised: Output::new("whole"),
+        promised: vec![Output::new("whole")],
         plan: Arc::new(|written| vec![step("part", written), step("whole", &["part"])]),
     });
     let graph = Graph { steps: vec![splitting, step("image", &["whole"])], ..Graph::default() };

@@ -12,8 +12,7 @@ mod watch;
 mod watched_paths;
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, OpenOptions};
-use std::io::Write;
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -25,7 +24,7 @@ use crate::driver::build::{self, Report};
 use crate::driver::prepare::Prepared;
 use crate::driver::{options, targets};
 use crate::error::bail;
-use crate::format::event_file::{EVENT_FILE_VARIABLE, encode_event};
+use crate::format::event_file::EventFile;
 use crate::format::stamp::Stamp;
 use crate::model::environment::Environment;
 use crate::model::event::{Event, Outcome};
@@ -80,8 +79,7 @@ fn compile(prepared: &Prepared, environment: &Environment) -> Result<()> {
 /// Passes the build's warnings on to Cargo. A unit that does not compile is an error here.
 fn build_and_tell(prepared: &Prepared, environment: &Environment) -> Result<Report> {
     let request = &prepared.request;
-    let event_file =
-        environment.path(EVENT_FILE_VARIABLE).and_then(|path| OpenOptions::new().append(true).open(path).ok());
+    let event_file = EventFile::open(environment);
     let failures = Mutex::new(Vec::new());
     let report = build::build(prepared, environment, &|event| pass_on(event, request, event_file.as_ref(), &failures))?;
     if let Some(failed) = report.results.units.iter().find(|built| built.unit.failure.is_some()) {
@@ -98,14 +96,14 @@ fn build_and_tell(prepared: &Prepared, environment: &Environment) -> Result<Repo
 }
 
 /// `event_file` is there if `cargo kdump build` is listening.
-fn pass_on(mut event: Event, request: &Request, event_file: Option<&File>, failures: &Mutex<Vec<String>>) {
+fn pass_on(mut event: Event, request: &Request, event_file: Option<&EventFile>, failures: &Mutex<Vec<String>>) {
     match &mut event {
         Event::Finished { messages, .. } => *messages = with_absolute_paths(messages, &request.package_dir),
         Event::Warning(text) if !is_first_telling(text) => return,
         _ => {}
     }
-    if let Some(mut file) = event_file {
-        let _ = file.write_all(encode_event(&event).as_bytes());
+    if let Some(file) = event_file {
+        file.tell(&event);
     }
     match event {
         Event::Finished { outcome: Outcome::Failed, messages, .. } => locked(failures).push(messages),

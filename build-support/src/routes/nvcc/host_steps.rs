@@ -105,7 +105,7 @@ pub fn plan_compiler(
 }
 
 fn generated_files(draft: &Draft<'_, '_>) -> Vec<String> {
-    let made = draft.graph.steps.iter().flat_map(|step| &step.outputs).map(|output| output.file.clone());
+    let made = draft.graph.steps.iter().flat_map(Step::promised_outputs).map(|output| output.file.clone());
     made.filter(|file| GENERATED_ENDINGS.iter().any(|ending| file.ends_with(ending))).collect()
 }
 

@@ -8,9 +8,11 @@ pub mod call;
 mod command_line;
 mod dryrun;
 mod host_steps;
+mod incremental;
 mod module_id;
 mod plan;
 mod replay;
+mod stubs;
 mod sub_commands;
 mod whole;
 
@@ -82,9 +84,6 @@ impl Toolchain for Nvcc {
     }
 
     fn plan(&self, draft: &mut Draft<'_, '_>, _: Vendors) -> Result<()> {
-        if draft.spec.options.gpu.incremental {
-            draft.prober.warn("nvcc compiles whole files; an incremental build needs KDUMP_COMPILER=clang".into());
-        }
         plan::plan(draft, self, Manner::BySteps)
     }
 

@@ -20,7 +20,7 @@ use crate::tools::words;
 static NAME_MODULE: Action = Action::in_process("name-module", add_function_names);
 
 const SEED_FLAG: &str = "--frandom-seed";
-const MAKING_FLAG: &str = "--gen_module_id_file";
+pub const MAKING_FLAG: &str = "--gen_module_id_file";
 const FILE_FLAG: &str = "--module_id_file_name";
 
 /// Whether nvcc's help offers the flag for a seed.
@@ -31,7 +31,7 @@ pub fn offers_seed(help: &str) -> bool {
 /// Gives the arguments of cicc or cudafe++ an id that is the same in every run and every checkout.
 pub fn with_fixed_id(draft: &mut Draft<'_, '_>, mut args: Vec<String>, knows_seed: bool) -> Vec<String> {
     let name = roots::label(&draft.graph.source);
-    let path = Path::new(&draft.spec.options.namespace).join(&name).display().to_string();
+    let path = portable_path(draft);
     for position in 1..args.len() {
         match args[position - 1].as_str() {
             "--orig_src_file_name" => args[position].clone_from(&name),
@@ -51,10 +51,14 @@ pub fn with_fixed_id(draft: &mut Draft<'_, '_>, mut args: Vec<String>, knows_see
         return args;
     };
     if !draft.graph.has_file(&file) {
-        plan_id_file(draft, &file, module_id(&path, &draft.seed()));
+        plan_id_file(draft, &file, from_path_and_seed(draft));
     }
     args.retain(|arg| arg != MAKING_FLAG);
     args
+}
+
+fn portable_path(draft: &Draft<'_, '_>) -> String {
+    Path::new(&draft.spec.options.namespace).join(roots::label(&draft.graph.source)).display().to_string()
 }
 
 /// A front end's own id has a part from a public symbol, which keeps apart two files of one name. Where no library's
@@ -72,8 +76,10 @@ fn plan_id_file(draft: &mut Draft<'_, '_>, file: &str, id: String) {
 }
 
 /// An id in the front ends' own form: a hash of the path, the file's name after its length, and a number.
-fn module_id(path: &str, seed: &str) -> String {
-    let name = path.rsplit('/').next().unwrap_or(path).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+pub fn from_path_and_seed(draft: &Draft<'_, '_>) -> String {
+    let path = portable_path(draft);
+    let seed = draft.seed();
+    let name = path.rsplit('/').next().unwrap_or(&path).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     let path_hash = Hash::of(path.as_bytes()).to_string();
     format!("_{}_{}_{name}_{:0>8}", &path_hash[..8], name.len(), seed.trim_start_matches("0x"))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::command_line::Goal;
 use super::host_steps::OWN_ACTIONS;
 use super::sub_commands::{Kind, LIBDEVICE_VARIABLE, SubCommands, ToolkitProgram, arch_of};
-use super::{Nvcc, host_steps, module_id, plan};
+use super::{Nvcc, host_steps, incremental, module_id, plan, stubs};
 use crate::Result;
 use crate::error::error;
 use crate::model::action::{Action, Findings, Finishing};
@@ -22,11 +22,13 @@ use crate::vendors::nvidia::flags::DIALECT_OF_TOOLS;
 use crate::vendors::nvidia::images::{self, REPORT_FLAG};
 use crate::vendors::nvidia::ptx_output;
 
-pub static COMPILE: Action = Action { finish: finish_if_ptx, ..compiler_tool("compile") };
+pub static COMPILE: Action = Action { finish: finish_cicc_s_file, ..compiler_tool("compile") };
 static SPLIT_HOST: Action = compiler_tool("split-host");
 pub static LINK: Action = compiler_tool("link");
 
 pub const MODULE_ID_ENDING: &str = ".module_id";
+/// cicc writes these files along with the stubs, but no tool reads them.
+const UNUSED_ENDINGS: [&str; 2] = [".cudafe1.c", ".cudafe1.gpu"];
 
 pub fn plan(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, sub_commands: &SubCommands) -> Result<()> {
     for command in &sub_commands.dryrun.commands {
@@ -101,7 +103,10 @@ fn plan_toolkit_step(
     add_files(draft, sub_commands, &words, &mut step);
 
     match kind {
-        ToolkitProgram::Cicc => add_what_cicc_reads(draft, nvcc, sub_commands, &mut step)?,
+        ToolkitProgram::Cicc => {
+            add_what_cicc_reads(draft, nvcc, sub_commands, &mut step)?;
+            step = incremental::in_place_of(draft, nvcc, step)?;
+        }
         ToolkitProgram::Nvlink => add_what_nvlink_reads(draft, &mut step),
         ToolkitProgram::Ptxas => {
             step.command.args.push(REPORT_FLAG.to_owned());
@@ -126,7 +131,7 @@ pub fn add_files(draft: &mut Draft<'_, '_>, sub_commands: &SubCommands, words: &
     for file in sub_commands.files(words) {
         if draft.graph.has_file(&file) {
             step.inputs.push(file);
-        } else {
+        } else if !UNUSED_ENDINGS.iter().any(|ending| file.ends_with(ending)) {
             step.outputs.push(output_for(draft, &step.branch, &file));
         }
     }
@@ -167,10 +172,13 @@ fn needed_words(
             format!("{}/{}", sub_commands.work, images::cubin_file(arch))
         ]);
     }
-    if kind == ToolkitProgram::Nvlink && draft.graph.steps.iter().any(|step| step.action.name == LINK.name) {
-        words = DIALECT_OF_TOOLS.without(Property::SameInEveryLink, &words);
-    }
-    words
+    if kind == ToolkitProgram::Nvlink { without_what_was_linked_before(draft, words) } else { words }
+}
+
+/// nvlink writes some files anew for each architecture. Only its first step is to make them.
+pub fn without_what_was_linked_before(draft: &Draft<'_, '_>, words: Vec<String>) -> Vec<String> {
+    let is_first = !draft.graph.steps.iter().any(|step| step.action.name == LINK.name);
+    if is_first { words } else { DIALECT_OF_TOOLS.without(Property::SameInEveryLink, &words) }
 }
 
 fn output_for(draft: &mut Draft<'_, '_>, branch: &Branch, file: &str) -> Output {
@@ -178,14 +186,26 @@ fn output_for(draft: &mut Draft<'_, '_>, branch: &Branch, file: &str) -> Output 
         Some("ptx") => ptx_output::new(draft, branch, file),
         Some("cubin") => Output::of_stage(Stage::Cubin, file),
         Some("fatbin") => Output::of_stage(Stage::Fatbin, file),
-        // The id holds no line numbers. The other files are for the host pass, and do.
+        _ if file.ends_with(stubs::ENDING) => stubs::output(file),
+        // The id holds no line numbers.
         _ if file.ends_with(MODULE_ID_ENDING) => Output::new(file).movable(|_, id| Some(id.to_vec())),
         _ => Output::new(file),
     }
 }
 
-fn finish_if_ptx(finishing: &Finishing<'_>, output: &Output, bytes: Vec<u8>, findings: &mut Findings) -> Vec<u8> {
-    if output.stage == Some(Stage::Ptx) { ptx_output::finish(finishing, output, bytes, findings) } else { bytes }
+pub fn finish_cicc_s_file(
+    finishing: &Finishing<'_>,
+    output: &Output,
+    bytes: Vec<u8>,
+    findings: &mut Findings,
+) -> Vec<u8> {
+    if output.stage == Some(Stage::Ptx) {
+        ptx_output::finish(finishing, output, bytes, findings)
+    } else if output.file.ends_with(stubs::ENDING) {
+        stubs::with_every_marker(bytes)
+    } else {
+        bytes
+    }
 }
 
 pub fn add_what_cicc_reads(

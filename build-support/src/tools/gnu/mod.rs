@@ -22,5 +22,5 @@ pub mod scanner;
 pub mod search_list;
 pub mod steps;
 pub mod tags;
-mod tokens;
+pub mod tokens;
 mod twins;

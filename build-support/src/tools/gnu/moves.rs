@@ -140,7 +140,7 @@ fn is_known_pragma_word(word: &[u8]) -> bool {
 }
 
 /// Whether the compiler may tell code where it stands, with no sign of that in the preprocessed text.
-fn reads_its_position(text: &[u8]) -> bool {
+pub fn reads_its_position(text: &[u8]) -> bool {
     if POSITION_BUILTINS.iter().any(|name| find(text, name.as_bytes()).is_some()) {
         return true;
     }

@@ -134,6 +134,7 @@ pub fn clang_step(
         variables: draft.prober.environment.keyed()?,
         in_package: true,
         stdout: None,
+        before: None,
     };
     let mut step = Step::new(action, branch, command);
     step.tool = Some(expansion.tool.clone());

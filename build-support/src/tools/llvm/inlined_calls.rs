@@ -17,13 +17,13 @@ const TRUE_COLUMN: &str = " ; column ";
 
 /// Prepares the input of such an llc.
 pub fn prepare_input(ir: &Input, _: &Surroundings<'_>) -> Option<Vec<u8>> {
-    Some(number_locations(&String::from_utf8_lossy(&ir.blob.bytes)).into_bytes())
+    Some(number_locations(&String::from_utf8_lossy(ir.blob.bytes())).into_bytes())
 }
 
 /// Finishes its output. `comment_mark` starts the comment after a directive that has none yet.
 pub fn finish(finishing: &Finishing<'_>, code: &[u8], comment_mark: Option<&str>) -> Vec<u8> {
     let [numbered_ir] = finishing.inputs else { return code.to_vec() };
-    restore(&String::from_utf8_lossy(code), &String::from_utf8_lossy(&numbered_ir.blob.bytes), comment_mark)
+    restore(&String::from_utf8_lossy(code), &String::from_utf8_lossy(numbered_ir.blob.bytes()), comment_mark)
         .into_bytes()
 }
 

@@ -34,6 +34,8 @@ pub struct CodeTarget {
 pub struct Pipeline {
     opt: Step,
     llc: Step,
+    /// Whether llc can take opt's bitcode. An older one needs text that kdump has prepared.
+    takes_bitcode: bool,
 }
 
 impl Pipeline {
@@ -46,11 +48,12 @@ impl Pipeline {
         if draft.graph.source.contains(['\n', '\r']) {
             llc_args.push("-asm-verbose=false".into());
         }
-        let generate =
-            if llvm.major() < FIRST_TO_NAME_CALLS { target.generate_with_older_llc } else { target.generate };
+        let takes_bitcode = llvm.major() >= FIRST_TO_NAME_CALLS;
+        let generate = if takes_bitcode { target.generate } else { target.generate_with_older_llc };
         Ok(Self {
             opt: draft.tool_step(&OPTIMIZE, &target.branch, &llvm.opt, opt_args)?,
             llc: draft.tool_step(generate, &target.branch, &llvm.llc, llc_args)?,
+            takes_bitcode,
         })
     }
 
@@ -87,6 +90,26 @@ impl Pipeline {
         let mut step = self.llc.clone();
         step.command.args.extend(words![optimized, "-o", code.file]);
         step.with_input(optimized).with_output(code)
+    }
+
+    /// The one step that optimizes IR and generates code from it, if llc allows that.
+    ///
+    /// Optimized IR is the largest of all files, and printing and reading it would add a tenth to a build's time.
+    pub fn optimize_and_generate(&self, ir: &str, code: Output) -> Option<Step> {
+        if !self.takes_bitcode {
+            return None;
+        }
+        let bitcode = format!("{}.optimized.bc", ir.trim_end_matches(".ll"));
+        let mut optimize = self.opt.command.clone();
+        optimize.args.extend(words!["-preserve-bc-uselistorder", ir]);
+        optimize.stdout = Some(bitcode.clone());
+
+        let mut step = self.llc.clone();
+        // opt has verified what it wrote.
+        step.command.args.extend(words!["-disable-verify", bitcode, "-o", code.file]);
+        step.command.before = Some(Box::new(optimize));
+        step.add_tool(self.opt.tool.clone()?);
+        Some(step.with_input(ir).with_output(code))
     }
 }
 

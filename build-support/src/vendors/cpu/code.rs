@@ -103,7 +103,7 @@ pub fn as_delivered(code: &Input, unit: &Surroundings<'_>) -> Option<Vec<u8>> {
     if code.stage != Some(Stage::Asm) || unit.line_tables != LineTables::Stripped {
         return None;
     }
-    Some(asm::without_line_tables(&String::from_utf8_lossy(&code.blob.bytes)).into_bytes())
+    Some(asm::without_line_tables(&String::from_utf8_lossy(code.blob.bytes())).into_bytes())
 }
 
 /// Finishes assembly, whose global functions count as its kernels.

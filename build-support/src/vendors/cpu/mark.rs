@@ -31,7 +31,7 @@ pub fn mark(asm: &str, function: &str, line: &str) -> Result<Made, String> {
     let Range { start, end } = hot_loop.span_in(asm);
     let marked = [&asm[..start], &begin, &asm[start..end], &finish, &asm[end..]].concat();
     let alone = format!("{syntax_directive}{begin}{}{finish}\n", hot_loop.bare_text());
-    Ok(Made { further_files: Vec::new(), outputs: vec![marked, alone], messages: String::new() })
+    Ok(Made { outputs: vec![marked, alone], ..Made::default() })
 }
 
 /// A loop that could be marked.

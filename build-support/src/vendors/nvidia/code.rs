@@ -56,6 +56,8 @@ pub fn plan_from_ir(draft: &mut Draft<'_, '_>, llvm: &Llvm, arch: Arch, ir: &Uno
     let is_cuda = draft.spec.language.mixes_sides;
     if is_cuda && gpu.incremental && !gpu.debug {
         draft.add(parts::split_step(pipeline, &ir.file, ptx));
+    } else if let Some(step) = pipeline.optimize_and_generate(&ir.file, ptx.clone()) {
+        draft.add(step);
     } else {
         draft.add(pipeline.generate(&optimized, ptx));
     }

@@ -157,7 +157,7 @@ fn planned(draft: &Draft<'_, '_>, stage: Stage) -> Vec<(Branch, String)> {
 fn prepare_for_ptxas(code: &Input, unit: &Surroundings<'_>) -> Option<Vec<u8>> {
     match ptx_output::as_delivered(code, unit) {
         Some(delivered) => ptx::with_unknown_file_times(&delivered).or(Some(delivered)),
-        None => ptx::with_unknown_file_times(&code.blob.bytes),
+        None => ptx::with_unknown_file_times(code.blob.bytes()),
     }
 }
 
@@ -177,5 +177,5 @@ fn take_resource_report(step: &Step, printed: String, _: &Status) -> SortedMessa
 
 fn add_inlined_calls(finishing: &Finishing<'_>, _: &Output, text: Vec<u8>, _: &mut Findings) -> Vec<u8> {
     let [_cubin, ptx] = finishing.inputs else { return text };
-    sass::with_inlined_calls(&String::from_utf8_lossy(&text), &String::from_utf8_lossy(&ptx.blob.bytes)).into_bytes()
+    sass::with_inlined_calls(&String::from_utf8_lossy(&text), &String::from_utf8_lossy(ptx.blob.bytes())).into_bytes()
 }

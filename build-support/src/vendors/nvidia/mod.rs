@@ -11,7 +11,7 @@ pub mod flags;
 pub mod gpus;
 pub mod image_choice;
 pub mod images;
-mod join;
+pub mod join;
 mod moves;
 mod parts;
 pub mod ptx;

@@ -20,7 +20,7 @@ pub fn split_step(pipeline: Pipeline, ir: &str, ptx: Output) -> Step {
     let mut step =
         Step::in_process(&SPLIT, &branch, words![branch]).with_input(ir).with_output(Output::new(&notes_file(&branch)));
     step.later_steps = Some(LaterSteps {
-        promised: ptx.clone(),
+        promised: vec![ptx.clone()],
         tool_files: pipeline.tool_files(),
         plan: Arc::new(move |written| plan_parts(&pipeline, written, ptx.clone())),
     });
@@ -34,8 +34,12 @@ fn plan_parts(pipeline: &Pipeline, written: &[&str], ptx: Output) -> Vec<Step> {
     for part in written {
         let Some(number) = number_of_part(part) else { continue };
         let code = format!("{branch}.part{number}.ptx");
-        steps.push(pipeline.optimize(part));
-        steps.push(pipeline.generate(&optimized_file(part), Output::new(&code)));
+        match pipeline.optimize_and_generate(part, Output::new(&code)) {
+            Some(step) => steps.push(step),
+            None => {
+                steps.extend([pipeline.optimize(part), pipeline.generate(&optimized_file(part), Output::new(&code))])
+            }
+        }
         join.command.args.push(number.to_owned());
         join.inputs.push(code);
     }
@@ -59,7 +63,11 @@ fn split_module(args: &[String], inputs: &[&str]) -> Transformed {
     let ([branch], [ir]) = (args, inputs) else { return Err(Made::misplanned()) };
     let split = split::split(ir);
     let parts = split.parts.into_iter().map(|part| (part_file(branch, part.number), part.ir));
-    Ok(Made { further_files: parts.collect(), ..Made::from(split.notes) })
+    let made = Made { further_files: parts.collect(), ..Made::from(split.notes) };
+    Ok(match split.why_whole {
+        Some(reason) => made.compiled_whole(reason),
+        None => made,
+    })
 }
 
 /// The arguments are the numbers of the parts, whose code follows the notes among the inputs.

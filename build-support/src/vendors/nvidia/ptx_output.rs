@@ -68,7 +68,7 @@ pub fn as_delivered(code: &Input, unit: &Surroundings<'_>) -> Option<Vec<u8>> {
     if code.stage != Some(Stage::Ptx) {
         return None;
     }
-    let text = || String::from_utf8_lossy(&code.blob.bytes);
+    let text = || String::from_utf8_lossy(code.blob.bytes());
     let absolute = |name: &str| unit.roots.package.join(unit.roots.reveal(name)).display().to_string();
     match unit.line_tables {
         LineTables::Relative => None,

@@ -7,8 +7,10 @@ mod earlier;
 mod facts;
 mod reasons;
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use kdump_build::internal::records::{BuildRecord, Listed, Unit};
+use kdump_build::internal::records::{BuildRecord, Listed, Run, Unit};
 use kdump_cache::Store;
 use serde::Serialize;
 
@@ -30,6 +32,8 @@ pub struct Explained<'a> {
     /// The id of the nearest earlier unit.
     pub compared_with: Option<String>,
     pub steps: Vec<Step>,
+    /// What kdump's own steps decided, such as that an incremental build compiles the whole file.
+    pub remarks: Vec<String>,
     #[serde(skip)]
     pub heading: String,
 }
@@ -67,8 +71,16 @@ pub fn explain<'a>(entry: &'a Entry, build: &BuildRecord, listed: &Listed, store
         outcome: listed.outcome.name(),
         compared_with: nearest_unit.map(|earlier| earlier.id.to_string()),
         steps: runs.iter().map(|run| explainer.explain(run)).collect(),
+        remarks: remarks(&runs),
         heading: heading(summary, listed, &unit, nearest_unit),
     })
+}
+
+/// Each comes once, though every architecture may have it.
+fn remarks(runs: &[Run]) -> Vec<String> {
+    let own_runs = runs.iter().filter(|run| run.action.is_built_in());
+    let remarks: BTreeSet<_> = own_runs.filter_map(|run| run.remark.clone()).collect();
+    remarks.into_iter().collect()
 }
 
 fn heading(summary: &Summary, listed: &Listed, unit: &Unit, earlier: Option<&Unit>) -> String {

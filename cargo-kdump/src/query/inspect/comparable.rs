@@ -82,9 +82,10 @@ impl Comparable {
 }
 
 fn chosen_kernels(version: &Version) -> Vec<&str> {
+    let chosen: Option<HashSet<_>> = version.kernels.as_ref().map(|names| names.iter().collect());
     let mut names = Vec::new();
     for kernel in &version.entry.summary.kernels {
-        let is_chosen = version.kernels.as_ref().is_none_or(|chosen| chosen.contains(&kernel.name));
+        let is_chosen = chosen.as_ref().is_none_or(|chosen| chosen.contains(&kernel.name));
         if is_chosen && kernel.archs.contains(&version.arch) {
             names.push(kernel.name.as_str());
         }
@@ -118,10 +119,11 @@ impl Module<'_> {
 
     /// The functions that are neither kernels nor the bodies of OpenCL kernels.
     fn other_functions(&self, version: &Version) -> Result<Vec<ComparablePart>> {
+        let kernels: HashSet<_> = version.entry.summary.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
         let mut functions = Vec::new();
         for function in &self.listing.functions {
             let name = function.name.trim_start_matches(OPENCL_BODY);
-            if version.entry.summary.kernels.iter().any(|kernel| kernel.name == name) {
+            if kernels.contains(name) {
                 continue;
             }
             let lines = self.normalizer.function(&self.listing.lines(function), function.name)?;
@@ -186,6 +188,7 @@ fn used_names(kernels: &[ComparablePart], functions: &[ComparablePart], data: &[
 
 /// A hex dump of the constants that are too large for an instruction. SASS refers to them, but its listing lacks them.
 fn constant_banks(cubin: &[u8], kernels: &[&str]) -> Vec<NormalizedLine> {
+    let kernels: HashSet<_> = kernels.iter().collect();
     let mut lines = Vec::new();
     for section in elf::sections(cubin).unwrap_or_default() {
         let Some(bank) = ConstantBank::parse(section.name) else { continue };

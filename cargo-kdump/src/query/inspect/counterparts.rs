@@ -33,9 +33,14 @@ pub fn find<'a>(
     news: &'a [Entry],
     new_store: &Store,
 ) -> Result<HashMap<&'a str, usize>> {
+    let mut olds_by_name: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (index, old) in olds.iter().enumerate() {
+        olds_by_name.entry(&old.summary.name).or_default().push(index);
+    }
     let mut candidates = Vec::new();
     for new in news {
-        for (old_index, old) in olds.iter().enumerate() {
+        for &old_index in olds_by_name.get(new.summary.name.as_str()).into_iter().flatten() {
+            let old = &olds[old_index];
             if !have_same_names(&old.summary, &new.summary) {
                 continue;
             }

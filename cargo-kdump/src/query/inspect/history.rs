@@ -1,8 +1,6 @@
 //! Finding a unit's earlier builds.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::time::SystemTime;
 
 use anyhow::Result;
 use kdump_build::internal::records::{Unit, lineage, units_of};
@@ -18,16 +16,16 @@ const MOST_BUILDS: usize = 100;
 pub fn earlier_builds(entry: &Entry, inspector: &Inspector<'_>) -> Result<Vec<Entry>> {
     let store = &inspector.store;
     let unit = inspector.load(entry)?;
-    let last_used_here: HashMap<Hash, SystemTime> =
-        store.index(units_of(&unit.roots.package)).members(Kind::Unit).into_iter().collect();
+    let of_this_checkout = store.index(units_of(&unit.roots.package));
+    let last_used_here = |id: Hash| of_this_checkout.added(Kind::Unit.link(id));
 
     let versions = store.index(lineage(&unit.package, &unit.source)).members(Kind::Unit);
     let mut ids: Vec<Hash> = versions.into_iter().map(|(id, _)| id).filter(|&id| id != unit.id).collect();
     // A unit that is not one of the latest builds may have successors, which do not count as earlier.
     if entry.build.is_none() {
-        ids.retain(|id| last_used_here.get(id) <= last_used_here.get(&unit.id));
+        ids.retain(|&id| last_used_here(id) <= last_used_here(unit.id));
     }
-    ids.sort_by_key(|id| Reverse(last_used_here.get(id)));
+    ids.sort_by_cached_key(|&id| Reverse(last_used_here(id)));
     ids.truncate(MOST_BUILDS);
 
     let units = ids.into_iter().filter_map(|id| Unit::load(store, id));

@@ -81,8 +81,9 @@ impl Pairing<'_> {
         }
 
         if self.selector.is_none() {
+            let taken: HashSet<_> = counterparts.values().collect();
             for (index, old) in olds.iter().enumerate() {
-                if !counterparts.values().any(|&taken| taken == index) {
+                if !taken.contains(&index) {
                     self.add_unpaired(&mut differences.removed, old, &[]);
                 }
             }

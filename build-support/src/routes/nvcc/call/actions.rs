@@ -4,7 +4,7 @@
 //! portable path. Each step that leads to the caller's file first gives its inputs the form that nvcc's would have.
 
 use crate::model::action::{Action, Findings, Finishing, Input, Surroundings};
-use crate::model::made::{Made, Transformed};
+use crate::model::made::Made;
 use crate::model::options::LineTables;
 use crate::model::roots;
 use crate::model::stage::Stage;
@@ -21,13 +21,13 @@ pub static PREPROCESS_STUBS: Action =
 pub static COMPILE_FOR_DEBUGGER: Action = Action { finish: finish_if_ptx, ..compiler_tool("compile-as-called") };
 pub static ASSEMBLE: Action = Action { prepare_input: for_ptxas, ..Action::tool("assemble-as-called") };
 pub static BUNDLE: Action = Action { prepare_input: restored, ..Action::tool("bundle-as-called") };
-pub static RESTORE_PTX: Action = Action { prepare_input: restored, ..Action::in_process("restore", copy) };
+pub static RESTORE_PTX: Action = Action { prepare_input: restored, ..Action::in_process("restore", Made::copy) };
 
 fn restored(input: &Input, unit: &Surroundings<'_>) -> Option<Vec<u8>> {
     let line_tables = if unit.restoring.keeps_line_tables { LineTables::Absolute } else { LineTables::Stripped };
     let with_lines = ptx_output::as_delivered(input, &Surroundings { line_tables, ..*unit });
     let Some((stored, real)) = &unit.restoring.module_id else { return with_lines };
-    let mut bytes = with_lines.unwrap_or_else(|| input.blob.bytes.to_vec());
+    let mut bytes = with_lines.unwrap_or_else(|| input.blob.bytes().to_vec());
     // Both have the same length, so nothing else moves.
     let mut start = 0;
     while let Some(offset) = search::find(&bytes[start..], stored.as_bytes()) {
@@ -50,11 +50,6 @@ fn finish_if_ptx(finishing: &Finishing<'_>, output: &Output, bytes: Vec<u8>, fin
     }
     let portable = ptx::rename_files(&String::from_utf8_lossy(&bytes), ptx_output::portable_name(finishing));
     ptx_output::note_kernels(finishing, output, portable.into_bytes(), findings)
-}
-
-fn copy(_: &[String], inputs: &[&str]) -> Transformed {
-    let [text] = inputs else { return Err(Made::misplanned()) };
-    Ok(Made::from((*text).to_owned()))
 }
 
 fn finish_host_text(finishing: &Finishing<'_>, output: &Output, text: Vec<u8>, findings: &mut Findings) -> Vec<u8> {

@@ -47,6 +47,7 @@ pub fn plan(request: &Request, source: Option<&Source>, prober: &mut Prober<'_>)
     let mut options = Options::default();
     options.gpu.debug = commands.debugs_device_code();
     options.gpu.relocatable = commands.is_relocatable();
+    options.gpu.incremental = prober.environment.is_on("KDUMP_INCREMENTAL")?;
     if options.gpu.relocatable {
         // Its module id is in the names of public symbols, so two objects from one source need two ids.
         options.namespace.clone_from(&request.name);

@@ -16,7 +16,7 @@ use crate::model::step::{Output, Step};
 use crate::model::target::Branch;
 use crate::routes::nvcc::host_steps::{self, HostActions};
 use crate::routes::nvcc::sub_commands::{Kind, SubCommands, ToolkitProgram, arch_of};
-use crate::routes::nvcc::{Nvcc, replay};
+use crate::routes::nvcc::{Nvcc, incremental, replay};
 use crate::tools::draft::{Draft, Product};
 use crate::tools::flags::Property;
 use crate::tools::flags::scan::borrowed;
@@ -74,21 +74,28 @@ pub fn plan(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, commands: &Commands) -> Resu
     Ok(RESTORED_PTX.to_owned())
 }
 
-/// gcc names a system header by its real path if that is shorter. kdump turns that off, in order to see links, and so
-/// does the same for the folders here.
+/// The host compiler's words, with roots in place of this machine's folders.
 fn host_words(draft: &Draft<'_, '_>, words: &[String]) -> Vec<String> {
+    let roots = &draft.graph.roots;
     let mut portable = Vec::new();
-    for (position, word) in words.iter().enumerate() {
-        let flag = words[..position].last().map_or("", String::as_str);
-        let real =
-            if flag == "-isystem" { draft.prober.trail.real_path(&draft.prober.folder.join(word)).ok() } else { None };
-        match real.as_deref().and_then(Path::to_str) {
-            Some(real) if real.len() < word.len() => portable.push(portable_word(real, &draft.graph.roots)),
-            _ if flag == "-D" => portable.push(word.clone()),
-            _ => portable.push(portable_word(word, &draft.graph.roots)),
-        }
+    let mut previous = "";
+    for word in words {
+        portable.push(match previous {
+            "-D" => word.clone(),
+            "-isystem" => portable_word(&as_gcc_spells(word, draft), roots),
+            _ => portable_word(word, roots),
+        });
+        previous = word;
     }
     portable
+}
+
+/// gcc names a system header by its real path if that is shorter. kdump turns that off, in order to see links, and so
+/// does the same for the folder here.
+fn as_gcc_spells(system_folder: &str, draft: &Draft<'_, '_>) -> String {
+    let real = draft.prober.trail.real_path(&draft.prober.folder.join(system_folder)).ok();
+    let real = real.as_deref().and_then(Path::to_str).filter(|real| real.len() < system_folder.len());
+    real.unwrap_or(system_folder).to_owned()
 }
 
 /// Debug data names the folder that a compiler ran in, which the compiler takes from this variable.
@@ -115,9 +122,7 @@ fn plan_toolkit_step(
         if words.iter().any(|word| word.strip_prefix("-L").is_some_and(|folder| !folder.starts_with('/'))) {
             bail!("nvlink runs in another folder, where it would not find the libraries");
         }
-        if draft.graph.steps.iter().any(|step| step.action.name == replay::LINK.name) {
-            words = DIALECT_OF_TOOLS.without(Property::SameInEveryLink, &words);
-        }
+        words = replay::without_what_was_linked_before(draft, words);
     }
     // `--ident` only puts the source's name into the fatbin.
     let read: Vec<_> = words.iter().filter(|word| !word.starts_with("--ident=")).cloned().collect();
@@ -158,6 +163,9 @@ fn plan_toolkit_step(
     }
     for output in &mut step.outputs {
         adjust_output(draft, output);
+    }
+    if kind == ToolkitProgram::Cicc {
+        step = incremental::in_place_of(draft, nvcc, step)?;
     }
     draft.add(step);
     Ok(())
@@ -213,8 +221,8 @@ fn seed(draft: &Draft<'_, '_>, commands: &Commands) -> String {
     if commands.wanted == Stage::Object {
         let words = borrowed(&commands.all.dryrun.commands[0]);
         for argument in gnu::flags::DIALECT.scan(&words).iter().filter(|flag| flag.has(Property::ForPreprocessor)) {
-            // nvcc's own macros name the architectures, and one's code is shared whatever the others are.
-            if !argument.words[0].starts_with("-D__") {
+            // One architecture's code is shared whatever the others are.
+            if !argument.words[0].starts_with("-D__CUDA_ARCH") {
                 parts.extend(argument.words.iter().map(|word| portable_word(word, &draft.graph.roots)));
             }
         }

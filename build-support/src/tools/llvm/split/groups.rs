@@ -1,15 +1,21 @@
 //! Deciding which items go into which part, and whether the parts together still mean what the module did.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use kdump_cache::Hash;
 
 use crate::tools::llvm::module::{Item, Mention, Module, Sigil};
 
-/// Starting the tools for fewer kernels than this would cost more than it saves.
-const KERNELS_IN_A_GROUP: usize = 4;
-const FEWEST_GROUPS: usize = 4;
+/// opt and llc take about as long to start as to compile a fifth of this much IR.
+const LINES_IN_A_GROUP: usize = 16_000;
+/// Each kernel has a cost of its own in every pass, so this many get a few groups however short they are.
+const MANY_KERNELS: usize = 64;
+const GROUPS_FOR_MANY_KERNELS: usize = 8;
 const MOST_GROUPS: usize = 32;
+/// A function that is called along many ways could otherwise weigh more than any number.
+const MOST_LINES: usize = 1 << 24;
+/// Calls below this depth are not counted.
+const MOST_DEPTH: usize = 64;
 
 /// With these linkages, the optimizer drops a function or variable that nothing uses.
 const DISCARDABLE: [&str; 6] = ["internal", "private", "linkonce", "linkonce_odr", "available_externally", "external"];
@@ -17,11 +23,11 @@ const DISCARDABLE: [&str; 6] = ["internal", "private", "linkonce", "linkonce_odr
 /// The types, variables and functions of one part, as indices into the module's items.
 pub type Members = BTreeSet<usize>;
 
-/// The members of each part, by its number. `None` if the module is to stay whole.
+/// The members of each part, by its number. The error says why the module is to stay whole.
 ///
 /// Part 0 has what must be kept though no kernel uses it. Each other part has a group of kernels, and all that they use.
-pub fn divide(module: &Module<'_>) -> Option<Vec<Members>> {
-    let count = group_count(module)?;
+pub fn divide(module: &Module<'_>) -> Result<Vec<Members>, &'static str> {
+    let count = group_count(module);
     let mut kernels = vec![Vec::new(); count];
     let mut exported = Vec::new();
     for (index, item) in module.items.iter().enumerate() {
@@ -34,24 +40,53 @@ pub fn divide(module: &Module<'_>) -> Option<Vec<Members>> {
         }
     }
 
+    if kernels.iter().filter(|group| !group.is_empty()).count() < 2 {
+        return Err("it has too few kernels, or too small ones, for a split to pay");
+    }
     let mut parts: Vec<Members> = kernels.into_iter().map(|group| reachable_from(module, group)).collect();
     exported.retain(|&index| parts_with(&parts, index) == 0);
     parts.insert(0, reachable_from(module, exported));
 
-    if shares_private_state(module, &parts) || has_unsafe_reference(module) || shares_private_memory(module, &parts) {
-        return None;
+    if shares_private_state(module, &parts) {
+        return Err("several groups of its kernels use one static device variable");
     }
-    Some(parts)
+    if has_unsafe_reference(module) {
+        return Err("it takes the address of a function, or has a variable that points to a static or a later one");
+    }
+    if shares_private_memory(module, &parts) {
+        return Err("a function that is not static uses shared memory that is");
+    }
+    Ok(parts)
 }
 
-/// A power of two, so that it seldom changes as kernels are added. `None` if there are too few kernels.
-fn group_count(module: &Module<'_>) -> Option<usize> {
-    let kernels = module.items.iter().filter(|item| item.is_kernel()).count();
-    let full_groups = kernels / KERNELS_IN_A_GROUP;
-    if full_groups < FEWEST_GROUPS {
-        return None;
+/// A power of two, so that it seldom changes as the code grows.
+fn group_count(module: &Module<'_>) -> usize {
+    let mut known = HashMap::new();
+    let kernels: Vec<_> = (0..module.items.len()).filter(|&index| module.items[index].is_kernel()).collect();
+    let lines: usize = kernels.iter().map(|&kernel| lines_when_inlined(module, kernel, MOST_DEPTH, &mut known)).sum();
+    let fewest = if kernels.len() < MANY_KERNELS { 1 } else { GROUPS_FOR_MANY_KERNELS };
+    1 << (lines / LINES_IN_A_GROUP).clamp(fewest, MOST_GROUPS).ilog2()
+}
+
+/// The lines that a function would have with all its calls inlined, which is what GPU code mostly becomes.
+fn lines_when_inlined(module: &Module<'_>, index: usize, depth: usize, known: &mut HashMap<usize, usize>) -> usize {
+    let function = &module.items[index];
+    if !function.is_function_definition() || depth == 0 {
+        return 0;
     }
-    Some(MOST_GROUPS.min(1 << full_groups.ilog2()))
+    if let Some(&lines) = known.get(&index) {
+        return lines;
+    }
+    // A call back to this function adds nothing.
+    known.insert(index, 0);
+    let mut lines = function.text.lines().count();
+    for mention in function.mentions.iter().filter(|mention| mention.name.sigil == Sigil::Global) {
+        if let Some(callee) = module.index_of(mention.name) {
+            lines = MOST_LINES.min(lines + lines_when_inlined(module, callee, depth - 1, known));
+        }
+    }
+    known.insert(index, lines);
+    lines
 }
 
 /// These items, and the types, variables and functions that they use, directly or not.

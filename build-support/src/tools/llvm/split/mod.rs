@@ -1,23 +1,24 @@
 //! Splitting unoptimized IR into modules for groups of kernels, each of which changes only when its own code does.
 //!
-//! The parts are optimized and compiled one by one, and their code is joined again with the help of [`notes`].
+//! The parts are optimized and compiled one by one, and their code is joined again with the help of [`Notes`].
 //!
 //! It may import what `tools::llvm` may.
 
 mod groups;
-pub mod notes;
 mod print;
 mod ranks;
 
 use super::module::Module;
+use crate::tools::split_notes::Notes;
 use groups::Members;
-use notes::Notes;
 
 pub struct Split {
     /// In the order of their numbers. None is empty.
     pub parts: Vec<Part>,
     /// The encoded [`Notes`], which the join needs.
     pub notes: String,
+    /// Why the module is one part, if it is.
+    pub why_whole: Option<&'static str>,
 }
 
 pub struct Part {
@@ -29,18 +30,23 @@ pub struct Part {
 /// If the IR cannot be split, or is too small for that to pay, part 0 is all of it.
 pub fn split(ir: &str) -> Split {
     let mut notes = Notes::default();
-    let mut parts = if ir.contains("\\09.loc\\09") {
-        // Inline assembly has a line table of its own. The join would take its lines for ranks.
-        vec![Part { number: 0, ir: ir.to_owned() }]
-    } else if let Some(module) = Module::read(ir)
-        && let Some(groups) = groups::divide(&module)
-    {
-        print_parts(&module, &groups, &mut notes)
-    } else {
-        vec![Part { number: 0, ir: ranks::with_ranked_lines(ir, 0, &mut notes) }]
+    let whole = |ir: String, notes: Notes, reason| Split {
+        parts: vec![Part { number: 0, ir }],
+        notes: notes.encode(),
+        why_whole: Some(reason),
     };
-    parts.retain(|part| !part.ir.is_empty());
-    Split { parts, notes: notes.encode() }
+    // The join would take the lines in such assembly for ranks.
+    if ir.contains("\\09.loc\\09") {
+        return whole(ir.to_owned(), notes, "its inline assembly has a line table of its own");
+    }
+    let module = Module::read(ir).ok_or("it has an alias, a constructor, or assembly outside functions");
+    match module.and_then(|module| Ok((groups::divide(&module)?, module))) {
+        Ok((groups, module)) => {
+            let parts = print_parts(&module, &groups, &mut notes);
+            Split { parts, notes: notes.encode(), why_whole: None }
+        }
+        Err(reason) => whole(ranks::with_ranked_lines(ir, 0, &mut notes), notes, reason),
+    }
 }
 
 fn print_parts(module: &Module<'_>, groups: &[Members], notes: &mut Notes) -> Vec<Part> {
@@ -82,18 +88,18 @@ mod tests {
 
     #[test]
     fn each_kernel_is_in_one_part_and_moved_lines_change_only_the_notes() {
-        let before = split(&module(16, "ret void", 10));
+        let before = split(&module(64, "ret void", 10));
         assert!(before.parts.len() > 1);
-        assert_eq!(texts(&before).concat().matches("define ").count(), 16);
+        assert_eq!(texts(&before).concat().matches("define ").count(), 64);
 
-        let after = split(&module(16, "ret void", 20));
+        let after = split(&module(64, "ret void", 20));
         assert_eq!(texts(&before), texts(&after));
         assert_ne!(before.notes, after.notes);
     }
 
     #[test]
-    fn few_kernels_or_shared_private_state_keep_a_module_whole() {
-        for ir in [module(15, "ret void", 10), module(16, "store i32 1, ptr @state", 10)] {
+    fn little_code_or_shared_private_state_keep_a_module_whole() {
+        for ir in [module(63, "ret void", 10), module(64, "store i32 1, ptr @state", 10)] {
             let numbers: Vec<_> = split(&ir).parts.iter().map(|part| part.number).collect();
             assert_eq!(numbers, [0]);
         }

@@ -1,6 +1,6 @@
 //! Printing a part as a module of its own, with no name or number that depends on the other parts.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use kdump_cache::Hash;
 
@@ -10,8 +10,20 @@ use crate::tools::llvm::module::{Item, Module, NamedMetadata, Sigil};
 
 /// A module of these items. Its groups of attributes and its metadata are numbered in the order of their first use.
 pub fn print(module: &Module<'_>, members: &Members) -> String {
-    let mut printer = Printer { module, text: module.header.clone(), numbered: Vec::new(), numbers: HashMap::new() };
-    printer.print_members(members);
+    let in_order = in_own_order(module, members);
+    let mut printer = Printer {
+        module,
+        text: module.header.clone(),
+        numbered: Vec::new(),
+        numbers: HashMap::new(),
+        types: in_order
+            .iter()
+            .copied()
+            .filter(|&index| module.items[index].name.sigil == Sigil::Type)
+            .zip(0..)
+            .collect(),
+    };
+    printer.print_members(&in_order);
     for list in &module.named_metadata {
         printer.print_named_metadata(list, members);
     }
@@ -19,13 +31,44 @@ pub fn print(module: &Module<'_>, members: &Members) -> String {
     printer.text
 }
 
-/// For a string constant, a name that is made from its content. clang's own name counts through the whole module.
+/// The members in an order that no other part has a say in. clang writes most of them where they are first used.
+///
+/// Types come first, as they are met. Then come the variables and the functions, each by name.
+fn in_own_order(module: &Module<'_>, members: &Members) -> Vec<usize> {
+    let mut globals: Vec<_> =
+        members.iter().copied().filter(|&at| module.items[at].name.sigil != Sigil::Type).collect();
+    globals.sort_by_cached_key(|&index| {
+        let item = &module.items[index];
+        (item.is_function(), stable_name(item).unwrap_or_else(|| item.name.text.to_owned()))
+    });
+
+    let mut types = Vec::new();
+    let mut seen = BTreeSet::new();
+    let mut pending: VecDeque<_> = globals.iter().copied().collect();
+    while let Some(user) = pending.pop_front() {
+        for mention in module.items[user].mentions.iter().filter(|mention| mention.name.sigil == Sigil::Type) {
+            if let Some(used) = module.index_of(mention.name)
+                && seen.insert(used)
+            {
+                types.push(used);
+                pending.push_back(used);
+            }
+        }
+    }
+    [types, globals].concat()
+}
+
+/// For a constant of clang's own, such as a string, a name that is made from its content. clang's name for it ends in a
+/// number that counts through the whole module.
 pub fn stable_name(item: &Item<'_>) -> Option<String> {
-    if !item.name.text.starts_with(".str") || !item.is_private() {
+    let stem = [".str", "constinit", ".ref.tmp"].into_iter().find(|stem| item.name.text.starts_with(stem))?;
+    // Its own name is the only one that it may mention, since any other could be such a number too.
+    let mentions_others = item.mentions.iter().filter(|mention| mention.name.sigil == Sigil::Global).count() > 1;
+    if !item.is_variable() || !item.is_private() || mentions_others {
         return None;
     }
     let (_, content) = item.text.split_once(" = ")?;
-    Some(format!(".str.{}", Hash::of(content.as_bytes()).short()))
+    Some(format!("{stem}.{}", Hash::of(content.as_bytes()).short()))
 }
 
 struct Printer<'a> {
@@ -35,10 +78,12 @@ struct Printer<'a> {
     numbered: Vec<usize>,
     /// The reverse of `numbered`.
     numbers: HashMap<usize, usize>,
+    /// The new numbers of the types. clang tells those of one name apart by counting through the whole module.
+    types: HashMap<usize, usize>,
 }
 
 impl<'a> Printer<'a> {
-    fn print_members(&mut self, members: &Members) {
+    fn print_members(&mut self, members: &[usize]) {
         let mut strings = BTreeSet::new();
         for &index in members {
             let item = &self.module.items[index];
@@ -112,7 +157,8 @@ impl<'a> Printer<'a> {
         let item = &self.module.items[index];
         match item.name.sigil {
             Sigil::Attributes | Sigil::Metadata => Some(self.number_of(index).to_string()),
-            Sigil::Global | Sigil::Type => stable_name(item),
+            Sigil::Type => self.types.get(&index).map(|number| format!("type.{number}")),
+            Sigil::Global => stable_name(item),
         }
     }
 

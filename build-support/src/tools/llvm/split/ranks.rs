@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::notes::Notes;
 use crate::tools::llvm::metadata::{Metadata, node, number_field};
+use crate::tools::split_notes::Notes;
 
 const LINE_FIELDS: [&str; 2] = ["line", "scopeLine"];
 
@@ -16,7 +16,7 @@ pub fn with_ranked_lines(ir: &str, part: usize, notes: &mut Notes) -> String {
     let metadata = Metadata::read(ir);
     let used = used_lines(&metadata);
     for (file, lines) in &used {
-        notes.add_lines(part, file, lines);
+        notes.add_ranked_lines(part, file, lines);
     }
 
     let mut result = String::with_capacity(ir.len());

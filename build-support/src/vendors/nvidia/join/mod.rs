@@ -1,4 +1,4 @@
-//! Joining the PTX of a unit's parts into one module. It undoes what `tools::llvm::split` did to the IR.
+//! Joining the PTX of a unit's parts into one module, whichever compiler has made them.
 //!
 //! It may import what `vendors` may.
 
@@ -9,15 +9,20 @@ use std::collections::{HashMap, HashSet};
 
 use super::{ptx, ptx_listing};
 use crate::model::listing::Function;
-use crate::tools::llvm::split::notes::Notes;
+use crate::os::search::find;
+use crate::tools::split_notes::Notes;
+use lines::Tables;
 use statements::{Outside, Variable};
+
+/// A private name that an earlier part has taken gets this and the part's number after it.
+pub const RENAMING: &str = "$part";
 
 /// Takes each part's number and PTX, and the notes of the split. `None` if they do not fit together.
 pub fn join(parts: &[(usize, &str)], notes: &str) -> Option<String> {
     let notes = Notes::decode(notes)?;
     let Some(variable_order) = notes.variable_order() else {
         let whole = parts.iter().find(|&&(number, _)| number == 0).map_or("", |&(_, ptx)| ptx);
-        return restore_whole(whole, &notes);
+        return if notes.has_ranked_lines() { lines::with_true_lines(whole, &notes) } else { Some(whole.to_owned()) };
     };
 
     let mut parts = parts.to_vec();
@@ -30,55 +35,53 @@ pub fn join(parts: &[(usize, &str)], notes: &str) -> Option<String> {
     Some(joined.finish(variable_order))
 }
 
-/// A module that was not split only needs its line numbers back, if they were replaced at all.
-fn restore_whole(ptx: &str, notes: &Notes) -> Option<String> {
-    let true_lines = notes.lines_of(0);
-    if true_lines.is_empty() {
-        return Some(ptx.to_owned());
-    }
-    lines::with_true_lines(ptx, &lines::files_of(ptx), &true_lines)
-}
-
 #[derive(Default)]
-struct Joined {
+pub struct Joined {
+    /// A kernel with this text in it only stands in for one of another part.
+    mark_of_emptied: Option<&'static str>,
     header: String,
-    prototypes: Vec<String>,
+    prototypes: String,
+    known_prototypes: HashSet<String>,
     variables: Vec<Variable>,
+    /// The index of each among `variables`, by its name.
+    variable_indices: HashMap<String, usize>,
     /// The text of all functions.
     functions: String,
-    function_names: HashSet<String>,
-    /// A file's number is its index plus one.
-    files: Vec<String>,
+    /// Their names, each with whether it is a kernel.
+    function_names: HashMap<String, bool>,
+    tables: Tables,
 }
 
 impl Joined {
-    fn add_part(&mut self, number: usize, ptx: &str, notes: &Notes) -> Option<()> {
-        let mut files = lines::files_of(ptx);
-        for file in &mut files {
-            file.new_number = self.number_of_file(&file.name).to_string();
-        }
-        let ptx = lines::with_true_lines(ptx, &files, &notes.lines_of(number))?;
-
-        let part = ParsedPart::read(&ptx)?;
-        let clashes = self.clashing_names(&part);
-        if clashes.is_empty() {
-            self.merge(part);
-            return Some(());
-        }
-        let mut renamed = ptx.clone();
-        for name in clashes {
-            renamed = with_symbol_renamed(&renamed, name, &format!("{name}${number}"));
-        }
-        self.merge(ParsedPart::read(&renamed)?);
-        Some(())
+    pub fn leaving_out(mark_of_emptied: &'static str) -> Self {
+        Self { mark_of_emptied: Some(mark_of_emptied), ..Self::default() }
     }
 
-    fn number_of_file(&mut self, name: &str) -> usize {
-        if let Some(index) = self.files.iter().position(|known| known == name) {
-            return index + 1;
+    /// `None` if the part cannot be read.
+    pub fn add_part(&mut self, number: usize, ptx: &str, notes: &Notes) -> Option<()> {
+        let mut ptx = self.tables.adopt(number, ptx, notes)?;
+        // A variable may come to differ only through the new name of one that it points to.
+        loop {
+            let part = ParsedPart::read(&ptx)?;
+            let clashes = self.clashing_names(&part);
+            if clashes.is_empty() {
+                self.merge(part);
+                return Some(());
+            }
+            let mut renamed = ptx.clone();
+            for name in clashes {
+                renamed = with_symbol_renamed(&renamed, name, &format!("{name}{RENAMING}{number}"));
+            }
+            ptx = renamed;
         }
-        self.files.push(name.to_owned());
-        self.files.len()
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.function_names.iter().filter(|(_, is_kernel)| **is_kernel).map(|(name, _)| name.as_str())
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.variables.iter().map(|variable| variable.name.as_str())
     }
 
     /// The part's private names that an earlier part has used for something that may differ.
@@ -87,13 +90,14 @@ impl Joined {
         // A private function may have been specialized for this part's calls.
         for function in &part.functions {
             let is_private = function.text.starts_with(".func");
-            if is_private && self.function_names.contains(function.name) {
+            if is_private && self.function_names.contains_key(function.name) {
                 names.push(function.name);
             }
         }
         // A private constant may have been trimmed to what this part reads.
-        for variable in &part.outside.variables {
-            if variable.is_private() && self.variables.iter().any(|known| known.conflicts_with(variable)) {
+        for variable in part.outside.variables.iter().filter(|variable| variable.is_private()) {
+            let known = self.variable_indices.get(&variable.name).map(|&index| &self.variables[index]);
+            if known.is_some_and(|known| known.conflicts_with(variable)) {
                 names.push(&variable.name);
             }
         }
@@ -104,40 +108,42 @@ impl Joined {
     fn merge(&mut self, part: ParsedPart<'_>) {
         self.header = part.outside.header;
         for prototype in part.outside.prototypes {
-            if !self.prototypes.contains(&prototype) {
-                self.prototypes.push(prototype);
+            if self.known_prototypes.insert(prototype.clone()) {
+                self.prototypes += &prototype;
             }
         }
         for variable in part.outside.variables {
-            match self.variables.iter_mut().find(|known| known.name == variable.name) {
+            match self.variable_indices.get(&variable.name).map(|&index| &mut self.variables[index]) {
                 // The optimizer raises a variable's alignment where that suits the code that it sees.
                 Some(known) if known.alignment() < variable.alignment() => *known = variable,
                 Some(_) => {}
-                None => self.variables.push(variable),
+                None => {
+                    self.variable_indices.insert(variable.name.clone(), self.variables.len());
+                    self.variables.push(variable);
+                }
             }
         }
         for function in part.functions {
-            if self.function_names.insert(function.name.to_owned()) {
+            let has_mark = |mark: &str| find(function.text.as_bytes(), mark.as_bytes()).is_some();
+            if !self.mark_of_emptied.is_some_and(has_mark) && !self.function_names.contains_key(function.name) {
+                self.function_names.insert(function.name.to_owned(), function.is_kernel);
                 self.functions.push('\n');
                 self.functions += function.text;
             }
         }
     }
 
-    fn finish(mut self, variable_order: &[String]) -> String {
+    /// The variables that `variable_order` does not name come last, in the order in which they were met.
+    pub fn finish(mut self, variable_order: &[String]) -> String {
         // The order of the variables decides their addresses, which are in the instructions.
         let ranks: HashMap<&String, usize> = variable_order.iter().zip(0..).collect();
         self.variables.sort_by_key(|variable| ranks.get(&variable.name).copied().unwrap_or(variable_order.len()));
 
-        let mut text = self.header + &self.prototypes.concat();
+        let mut text = self.header + &self.prototypes;
         for variable in &self.variables {
             text += &variable.definition;
         }
-        text += &self.functions;
-        for (index, name) in self.files.iter().enumerate() {
-            text += &ptx::file_directive(&(index + 1).to_string(), name);
-        }
-        text
+        text + &self.functions + &self.tables.directives()
     }
 }
 
@@ -157,20 +163,15 @@ impl<'a> ParsedPart<'a> {
 /// Renames a function or a variable. A function's parameters are named after it, as in `f_param_0`, and change too.
 fn with_symbol_renamed(text: &str, old: &str, new: &str) -> String {
     let mut result = String::with_capacity(text.len());
-    for word in text.split_inclusive(|c| !is_name_character(c)) {
-        match word.strip_prefix(old) {
-            Some(rest) if !rest.starts_with(is_name_character) || rest.starts_with("_param_") => {
-                result += new;
-                result += rest;
-            }
-            _ => result += word,
-        }
+    let mut rest = text;
+    while let Some(distance) = find(rest.as_bytes(), old.as_bytes()) {
+        result += &rest[..distance];
+        rest = &rest[distance + old.len()..];
+        let is_whole_word = !result.ends_with(ptx::is_name_character)
+            && (!rest.starts_with(ptx::is_name_character) || rest.starts_with("_param_"));
+        result += if is_whole_word { new } else { old };
     }
-    result
-}
-
-fn is_name_character(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || c == '$'
+    result + rest
 }
 
 #[cfg(test)]
@@ -178,8 +179,8 @@ fn is_name_character(c: char) -> bool {
 fn parts_get_their_lines_back_and_keep_their_private_functions_apart() {
     let mut notes = Notes::default();
     notes.set_variable_order(&["table".to_owned()]);
-    notes.add_lines(1, "a.h", &[0, 10]);
-    notes.add_lines(3, "b.h", &[0, 30]);
+    notes.add_ranked_lines(1, "a.h", &[0, 10]);
+    notes.add_ranked_lines(3, "b.h", &[0, 30]);
     let part = |alignment: u32, file: &str| {
         format!(
             ".address_size 64\n.global .align {alignment} .b8 table[8];\n\
@@ -196,7 +197,7 @@ fn parts_get_their_lines_back_and_keep_their_private_functions_apart() {
 \t.loc\t1 10 5
 }
 
-.func f$3(.param .b32 f$3_param_0)
+.func f$part3(.param .b32 f$part3_param_0)
 {
 \t.loc\t2 30 5
 }

@@ -83,6 +83,10 @@ pub fn signature(line: &str) -> Option<Signature<'_>> {
     Some(Signature { name, is_kernel })
 }
 
+pub fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '$'
+}
+
 /// The functions that the module calls and does not define, except those that the driver supplies.
 pub fn undefined_functions(ptx: &str) -> Vec<&str> {
     let external = ptx.lines().filter_map(|line| signature(line.strip_prefix(".extern ")?));

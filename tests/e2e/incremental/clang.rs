@@ -1,4 +1,4 @@
-//! Compiling by groups of kernels.
+//! clang's groups, which are made from IR.
 
 use std::collections::BTreeSet;
 
@@ -6,9 +6,9 @@ use kdump_tests::{Project, Route, Story, kernel, tools};
 
 const ARGUMENTS: &str = "k --incremental";
 
-/// Sixteen kernels that store `body`, in which `@` is their number, after `shared`.
+/// Sixty-four kernels that store `body`, in which `@` is their number, after `shared`.
 fn source(shared: &str, body: &str) -> String {
-    (0..16).fold(shared.to_owned(), |text, index| {
+    (0..64).fold(shared.to_owned(), |text, index| {
         text + &kernel(&format!("k{index}"), &body.replace('@', &index.to_string()))
     })
 }
@@ -111,9 +111,9 @@ fn what_kernels_share_keeps_its_meaning() {
     let project = project(
         &source(
             "static __device__ __noinline__ int pick(int *a, int n) { return a[n] * n; }\n",
-            "pick(out, 7000 + @ / 16)",
+            "pick(out, 7000 + @ / 64)",
         )
-        .replace("7000 + 3 / 16", "7777"),
+        .replace("7000 + 3 / 64", "7777"),
     );
     assert!(machine_code(&project, ARGUMENTS).1 > 1);
     let ptx = project.read("o/a.sm_80.ptx");
@@ -126,7 +126,7 @@ fn what_kernels_share_keeps_its_meaning() {
 }
 
 #[test]
-fn small_files_stay_whole_and_nvcc_says_so() {
+fn small_files_stay_whole() {
     let project = project(&kernel("a", "1"));
     project.write(
         "k/a.cu",
@@ -136,9 +136,6 @@ fn small_files_stay_whole_and_nvcc_says_so() {
     project.write("k/a.cu", format!("// Words.\n\n{}", project.read("k/a.cu"))).take_runs();
     let moved = project.compile(ARGUMENTS);
     assert!(project.take_compiles() == 0 && moved == project.compile_cold("k"));
-    Project::new(Route::Nvcc)
-        .write("k/a.cu", kernel("a", "1"))
-        .kdump("compile k --out o --incremental")
-        .succeeds()
-        .reports_once("needs KDUMP_COMPILER=clang");
+    project.compile(ARGUMENTS);
+    project.kdump("why").prints("compiled whole, because it has too few kernels");
 }
