@@ -1,7 +1,8 @@
 //! All that a whole build depended on, in a form that can be checked without reading a file or starting a tool.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -9,7 +10,7 @@ use std::time::SystemTime;
 use super::built::Built;
 use super::plan::Plan;
 use super::registry::VENDORS;
-use crate::engine::observer::{Observer, Query, QueryKind, UNKNOWN};
+use crate::engine::observer::{Observer, Query, QueryKind, UNKNOWN, Witness};
 use crate::format::fact::Subject;
 use crate::model::named::named_enum;
 use crate::os::identity::{Identity, digest};
@@ -45,7 +46,8 @@ named_enum! {
 ///
 /// The second is about a step's fact: a [`QueryKind`], the fact's value, a digest of the identities of the paths that
 /// follow, and those paths. While the digest is the same, so is the value. Otherwise the disk is read again. The digest
-/// is empty if the files were so new that a further change might leave their times as they are.
+/// is empty if the files were so new that a further change might leave their times as they are. Of a listing's
+/// folders, the line has only those that a preprocessor could have entered, if that is known.
 pub struct Evidence(pub String);
 
 /// What a check of the evidence came to.
@@ -73,8 +75,9 @@ impl Evidence {
             lines.insert(line(&[Claim::Devices.name(), answer, vendor])?);
         }
         let mut text: String = lines.into_iter().collect();
+        let parts = parts_of_places(plans, units);
         for (query, value) in answers_in_facts(plans, units)? {
-            text += &fact_line(&query, value, observer)?;
+            text += &fact_line(&query, value, observer, parts.as_ref())?;
         }
         Some(Self(text))
     }
@@ -105,7 +108,9 @@ fn check_line<'a>(line: &'a str, observer: &Observer) -> Option<Cow<'a, str>> {
     let kind = QueryKind::from_name(kind)?;
     let asked_about = if kind == QueryKind::Likeness { paths } else { paths.get(..1)? };
     let query = Query { kind, paths: asked_about.iter().map(Into::into).collect() };
-    fact_line(&query, value, observer).map(Into::into)
+    // The line stays about the folders that it was about. If any folder is new, the listing has another value.
+    let parts = paths.iter().flat_map(Path::new).map(OsStr::to_ascii_lowercase).collect();
+    fact_line(&query, value, observer, Some(&parts)).map(Into::into)
 }
 
 fn is_true(claim: Claim, value: &str, subject: &str) -> bool {
@@ -190,16 +195,41 @@ fn answers_in_facts<'a>(plans: &[Plan], units: &'a [Built]) -> Option<BTreeMap<Q
     Some(answers)
 }
 
-/// `None` if the answer is no longer `value`.
-fn fact_line(query: &Query, value: &str, observer: &Observer) -> Option<String> {
+/// The parts of all the paths that the units' preprocessors may have looked at, if all of them know theirs.
+///
+/// They are in small letters, since some file systems take those for capitals.
+fn parts_of_places(plans: &[Plan], units: &[Built]) -> Option<HashSet<OsString>> {
+    let mut parts = HashSet::new();
+    for run in units.iter().flat_map(|built| &built.runs) {
+        if run.facts_about(Subject::Folder).next().is_some() {
+            parts.extend(run.parts_of_places.as_ref()?.iter().map(OsStr::new));
+        }
+    }
+    // A root may lie within a listing.
+    for roots in plans.iter().map(|plan| &plan.graph.roots) {
+        parts.extend(roots.package.iter());
+        parts.extend(roots.named.iter().flat_map(|(_, folder)| Path::new(folder)));
+    }
+    Some(parts.into_iter().map(OsStr::to_ascii_lowercase).collect())
+}
+
+/// `None` if the answer is no longer `value`. `parts` are those of [`parts_of_places`].
+fn fact_line(query: &Query, value: &str, observer: &Observer, parts: Option<&HashSet<OsString>>) -> Option<String> {
     let seen = observer.observe(query);
     if seen.value != value {
         return None;
     }
-    let identities = seen.witnesses.iter().map(|witness| witness.identity);
-    let identity_digest = if seen.has_settled_witnesses() { digest(identities).to_string() } else { String::new() };
+    let mut witnesses: Vec<&Witness> = seen.witnesses.iter().collect();
+    // Most of the folders in /usr/include are those of other libraries.
+    if let (QueryKind::Listing, [top], Some(parts)) = (query.kind, query.paths.as_slice(), parts) {
+        let can_be_reached = |below: &Path| below.iter().all(|part| parts.contains(&part.to_ascii_lowercase()));
+        witnesses.retain(|witness| witness.path.strip_prefix(top).ok().is_none_or(can_be_reached));
+    }
+    let identities = witnesses.iter().map(|witness| witness.identity);
+    let is_settled = witnesses.iter().all(|witness| seen.found_settled(witness));
+    let identity_digest = if is_settled { digest(identities).to_string() } else { String::new() };
     let mut fields = vec![query.kind.name(), value, &identity_digest];
-    for witness in &seen.witnesses {
+    for witness in witnesses {
         fields.push(witness.path.to_str()?);
     }
     line(&fields)

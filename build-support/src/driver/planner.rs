@@ -1,6 +1,6 @@
 //! From sources to plans. The routes choose the steps, and this does what is the same for all of them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -147,7 +147,7 @@ fn empty_plan(spec: Spec, chosen: Chosen, prober: &mut Prober<'_>) -> Plan {
 fn adopt_paths(plan: &mut Plan, source: &Source, request: &Request) -> Result<Vec<PreprocessorFlag>> {
     let options = &plan.spec.options;
     let is_folder = |flag: PathFlag| flag != PathFlag::ForcedInclude;
-    let mut folders: Vec<PathBuf> = Vec::new();
+    let mut folders: HashSet<PathBuf> = HashSet::new();
     for (flag, path) in &options.paths {
         let path = Path::new(path);
         folders.extend(if is_folder(*flag) { Some(path) } else { path.parent() }.map(Path::to_owned));

@@ -82,8 +82,10 @@ impl<'a> Shortcut<'a> {
             Verdict::Broken => return None,
         };
 
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let unit_notes: Vec<_> = note.nested("unit").collect::<Option<_>>()?;
+        // Counting the CPUs takes several reads, which a call with one unit need not wait for.
+        let threads =
+            if unit_notes.len() > 1 { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
         let mut units = in_parallel(&unit_notes, threads, |unit| self.recall_unit(unit, store).ok_or(())).ok()?;
         let mut files: Vec<_> = units.iter().flat_map(|built| &built.deliveries).collect();
         files.sort_by_cached_key(|file| Reverse(store.entry(Kind::Blob.link(file.blob)).map(|entry| entry.size)));

@@ -90,6 +90,10 @@ impl Witness {
         let path = path.into();
         Self { identity: Identity::of(&path), path }
     }
+
+    fn was_settled_at(&self, time: SystemTime) -> bool {
+        self.identity.is_none_or(|identity| identity.was_settled_at(time))
+    }
 }
 
 /// The answer to a query.
@@ -106,13 +110,13 @@ pub struct Observation {
 }
 
 impl Observation {
-    /// Whether its witnesses were so old that any later change must give one of them another identity.
-    pub fn has_settled_witnesses(&self) -> bool {
-        self.was_settled_at(self.began)
+    /// Whether one of its witnesses was so old that any later change must give it another identity.
+    pub fn found_settled(&self, witness: &Witness) -> bool {
+        witness.was_settled_at(self.began)
     }
 
     fn was_settled_at(&self, time: SystemTime) -> bool {
-        self.witnesses.iter().all(|witness| witness.identity.is_none_or(|identity| identity.was_settled_at(time)))
+        self.witnesses.iter().all(|witness| witness.was_settled_at(time))
     }
 }
 
@@ -153,7 +157,7 @@ impl Observer {
     /// Gives the answer that is true now. If it differs from the `earlier` one, it replaces that for this build.
     fn refresh_from(&self, earlier: &Arc<Observation>, query: &Query) -> Arc<Observation> {
         let is_untouched = earlier.witnesses.iter().all(|witness| Identity::of(&witness.path) == witness.identity);
-        if is_untouched && earlier.has_settled_witnesses() {
+        if is_untouched && earlier.was_settled_at(earlier.began) {
             return earlier.clone();
         }
         let latest = Arc::new(self.observe_afresh(query));

@@ -59,6 +59,7 @@ fn add_discovered_facts(job: &Job<'_>, scan: Scan, start: Timestamp, observer: &
         result.run.facts.push(fact);
     }
     result.run.sought = scan.sought;
+    result.run.parts_of_places = scan.parts_of_places;
 
     if job.attempt != Attempt::First {
         // Other programs may keep adding files to a folder. After one retry its fact stays unknown, which only makes

@@ -48,6 +48,8 @@ pub struct Run {
     pub tags: Vec<Tag>,
     /// The parts of the header names that a preprocessor may have looked for.
     pub sought: Vec<String>,
+    /// If it is known: the parts of all the paths that it may have looked at in its folders.
+    pub parts_of_places: Option<Vec<String>>,
     /// It came from an archive or a remote, and no build here has vouched for its command.
     pub is_imported: bool,
 }
@@ -72,6 +74,7 @@ impl Run {
             kernels: Vec::new(),
             tags: Vec::new(),
             sought: Vec::new(),
+            parts_of_places: None,
             is_imported: false,
         }
     }
@@ -151,6 +154,9 @@ impl Run {
         record.push("kernels", &self.kernels);
         rows::write_tags(&self.tags, &mut record);
         record.push("sought", &self.sought);
+        if let Some(parts) = &self.parts_of_places {
+            record.push("parts-of-places", parts);
+        }
         rows::write_imported(self.is_imported, &mut record);
         record
     }
@@ -174,6 +180,7 @@ impl Run {
             kernels: record.row("kernels")?.to_vec(),
             tags: rows::read_tags(record)?,
             sought: record.row("sought")?.to_vec(),
+            parts_of_places: record.row("parts-of-places").map(<[_]>::to_vec),
             is_imported: record.get("imported").is_some(),
         })
     }

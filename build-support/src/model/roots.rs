@@ -4,11 +4,13 @@
 //! root. In keys and records a root stands as its name between two NUL characters, which no user's text can hold;
 //! in stages and line tables it reads `$NAME`.
 
+use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
 use super::cargo_layout as layout;
 use crate::Result;
 use crate::error::utf8;
+use crate::os::search::find;
 
 pub const CUDA: &str = "CUDA";
 pub const CLANG: &str = "CLANG";
@@ -127,7 +129,7 @@ impl Roots {
         &mut self,
         path: &Path,
         is_folder: bool,
-        folders: &[PathBuf],
+        folders: &HashSet<PathBuf>,
         cargo_out_dir: Option<&Path>,
     ) -> Result<String> {
         if path.is_relative() {
@@ -157,7 +159,7 @@ impl Roots {
     }
 
     /// Makes sure that a root holds an absolute folder. Unlike [`Roots::adopt`], this changes no path's spelling.
-    pub fn name_folder(&mut self, folder: &Path, folders: &[PathBuf], cargo_out_dir: Option<&Path>) {
+    pub fn name_folder(&mut self, folder: &Path, folders: &HashSet<PathBuf>, cargo_out_dir: Option<&Path>) {
         if let Some(out_dir) = cargo_out_dir.filter(|out_dir| folder.starts_with(out_dir)) {
             self.add(OUT_DIR, out_dir);
         }
@@ -176,15 +178,12 @@ impl Roots {
     }
 
     /// Adds a numbered root that holds `folder`.
-    fn add_outside_root(&mut self, folder: &Path, given_folders: &[PathBuf]) {
+    fn add_outside_root(&mut self, folder: &Path, given_folders: &HashSet<PathBuf>) {
         let outside_count = self.named.iter().filter(|(name, _)| name.starts_with(OUTSIDE)).count();
         let name = format!("{OUTSIDE}{}", outside_count + 1);
         // Roots must not nest, or the files in both would have two names. So the outermost folder given is named.
-        let outermost = given_folders
-            .iter()
-            .filter(|given| given.is_absolute() && !given.starts_with(&self.package))
-            .filter(|given| folder.starts_with(given))
-            .min_by_key(|given| given.components().count());
+        let is_given_outside = |above: &&Path| given_folders.contains(*above) && !above.starts_with(&self.package);
+        let outermost = folder.ancestors().filter(is_given_outside).last();
         if let Some(outermost) = outermost {
             self.add(&name, outermost);
         }
@@ -227,7 +226,10 @@ impl Roots {
     pub fn conceal(&self, text: &str) -> String {
         let mut text = text.to_owned();
         for (name, folder) in self.named.iter().rev() {
-            text = text.replace(&format!("{folder}/"), &format!("${name}/"));
+            // There may be thousands of roots, and a text for each. Nearly all pairs end at this quick search.
+            if find(text.as_bytes(), folder.as_bytes()).is_some() {
+                text = text.replace(&format!("{folder}/"), &format!("${name}/"));
+            }
         }
         text
     }
@@ -293,7 +295,7 @@ mod tests {
             ("/opt/cudax", "$DIR2"),
             ("/usr/include/eigen3", "/usr/include/eigen3"),
         ] {
-            let adopted = roots.adopt(Path::new(given), true, &["/opt/cudax".into()], Some(out_dir)).unwrap();
+            let adopted = roots.adopt(Path::new(given), true, &["/opt/cudax".into()].into(), Some(out_dir)).unwrap();
             assert_eq!(label(&adopted), portable);
             assert_eq!(roots.locate(&adopted), Path::new("/ws").join(given));
         }

@@ -99,6 +99,8 @@ pub struct Scan {
     pub dependencies: Vec<Dependency>,
     /// The parts of the names that it may have looked for, so that Cargo can watch those.
     pub sought: Vec<String>,
+    /// If it is known: it looked at no path in its folders that has any other part than these.
+    pub parts_of_places: Option<Vec<String>>,
     /// The tool did not say what it read, as it may not after a failure.
     pub is_incomplete: bool,
     /// Why its result depends on more than any key holds, if it does.

@@ -85,10 +85,17 @@ fn since_epoch(time: SystemTime) -> Duration {
 /// A network file system answers `stat` from a cache that may be a minute old, but asks its server when a file is
 /// opened. So this opens the file where it can, unless that is on a local disk.
 fn uncached_metadata(path: &Path) -> Option<Metadata> {
-    if let Ok(metadata) = fs::metadata(path)
-        && is_on_local_disk(path, device_and_inode(&metadata).0)
-    {
-        return Some(metadata);
+    let is_local = |path: &Path, found: &Metadata| is_on_local_disk(path, device_and_inode(found).0);
+    match fs::metadata(path) {
+        Ok(found) if is_local(path, &found) => return Some(found),
+        // A link in a local folder may lead to another file system.
+        Err(cause) if is_not_found(&cause) && !path.is_symlink() => {
+            let folder = path.parent()?;
+            if fs::metadata(folder).is_ok_and(|found| is_local(folder, &found)) {
+                return None;
+            }
+        }
+        _ => {}
     }
     let mut opened = open(path);
     if opened.as_ref().is_err_and(is_not_found) {

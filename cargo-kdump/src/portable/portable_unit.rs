@@ -144,6 +144,7 @@ fn make_portable(run: &mut Run) {
     if run.action.is_preprocessor() {
         run.facts.retain(|fact| !fact.subject.is_circumstantial());
         run.sought.clear();
+        run.parts_of_places = None;
         clear_measurements(run);
     }
 }

@@ -62,7 +62,11 @@ impl Coverage {
                 ["unchanged", _, path] | ["content", _, _, path] => coverage.add(Known::Content, Path::new(path)),
                 ["folder", _, path] | ["presence", _, _, path] => coverage.add(Known::Presence, Path::new(path)),
                 ["absent", _, path] => coverage.add(Known::Absence, Path::new(path)),
-                ["listing", _, _, path, ..] => coverage.add(Known::Tree, Path::new(path)),
+                ["listing", _, _, paths @ ..] => {
+                    for path in paths.iter().map(Path::new) {
+                        coverage.add(if path.is_dir() { Known::Names } else { Known::Presence }, path);
+                    }
+                }
                 ["likeness", _, _, paths @ ..] => {
                     for path in paths {
                         coverage.add(Known::Presence, Path::new(path));

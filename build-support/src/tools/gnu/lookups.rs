@@ -18,16 +18,24 @@ pub struct Mentions {
     names: Vec<HeaderName>,
     embedded: Vec<String>,
     has_computed_name: bool,
+    /// Whether it computes a name, be it the user's file or a toolchain's.
+    may_seek_any_name: bool,
 }
 
 impl Mentions {
     /// `file` is the portable path of the text.
     pub fn of(file: &str, text: &[u8]) -> Self {
         let found = header_names::lookups(text);
-        let mut mentions = Self { names: found.names, embedded: found.embedded, has_computed_name: false };
+        let computes_name = found.has_computed_name && header_names::computes_name_in_code(text);
+        let mut mentions = Self {
+            names: found.names,
+            embedded: found.embedded,
+            has_computed_name: false,
+            may_seek_any_name: computes_name,
+        };
         // The toolchains' headers compute names too, but only of each other or from the strings in the user's macros.
         if !roots::is_system(file) {
-            mentions.has_computed_name = found.has_computed_name && header_names::computes_name_in_code(text);
+            mentions.has_computed_name = computes_name;
             mentions.names.extend(header_names::strings_in_directives(text).into_iter().map(searched_everywhere));
         }
         mentions
@@ -153,6 +161,22 @@ impl Search<'_> {
     /// The user's files in which macros make up a name.
     pub fn files_with_computed_names(&self) -> impl Iterator<Item = &str> {
         self.read.iter().filter(|(_, mentions)| mentions.has_computed_name).map(|&(file, _)| file)
+    }
+
+    /// The parts of every path at which it may have looked. `None` if a macro could have made any name.
+    pub fn parts_of_all_places(&self) -> Option<Vec<String>> {
+        let mut paths: Vec<&str> = self.searched.iter().map(String::as_str).chain(self.forced_names()).collect();
+        for (file, mentions) in &self.read {
+            if mentions.may_seek_any_name || !mentions.embedded.is_empty() {
+                return None;
+            }
+            paths.push(file);
+            paths.extend(mentions.names.iter().map(|header| header.name.as_str()));
+        }
+        let parts: HashSet<&str> = paths.iter().flat_map(|path| path.split('/')).collect();
+        let mut parts: Vec<String> = parts.into_iter().map(roots::label).collect();
+        parts.sort_unstable();
+        Some(parts)
     }
 
     /// The parts of the names that may be looked for in the user's folders.

@@ -63,7 +63,7 @@ pub fn scan(report: &ToolReport<'_>, disk: &dyn Disk) -> Scan {
     dependencies.extend(search.files_with_computed_names().map(|file| Dependency::ComputedName(file.to_owned())));
     let around = Neighbourhood { read: &read, listed: &listed, unlisted: &unlisted, sought: &sought, roots, disk };
     dependencies.extend(twins::dependencies(&around));
-    Scan { dependencies, sought, is_incomplete, uncacheable: None }
+    Scan { dependencies, sought, parts_of_places: search.parts_of_all_places(), is_incomplete, uncacheable: None }
 }
 
 /// A name may be looked for on the search path, or beside any file that was read.

@@ -116,8 +116,9 @@ fn roots_of(request: &Request, source: Option<&Source>, commands: &Commands) -> 
     let mut folders = commands.header_folders();
     folders.extend(source.and_then(|source| source.path.parent()).map(Path::to_owned));
     folders.retain(|folder| can_be_root(folder));
+    let all = folders.iter().cloned().collect();
     for folder in &folders {
-        roots.name_folder(folder, &folders, request.cargo_out_dir().filter(|out_dir| can_be_root(out_dir)));
+        roots.name_folder(folder, &all, request.cargo_out_dir().filter(|out_dir| can_be_root(out_dir)));
     }
     roots
 }
