@@ -2,7 +2,7 @@
 # Builds published crates through `cargo kdump build`, with their own build scripts, and checks them against plain builds.
 # Each is a scratch copy that is cut down to a few of its CUDA files. It needs micromamba.
 #
-#   scripts/real-crates.sh            a user of each of cudaforge, bindgen_cuda, cc and cmake
+#   scripts/real-crates.sh            a user of each of cudaforge, bindgen_cuda, cc and cmake, and then `incremental`
 #   scripts/real-crates.sh cmake      only this one
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -24,8 +24,7 @@ step() { printf '\n== %s: %s\n' "$crate" "$*"; }
 # Takes a crate and its version. Copies it to ../copy, and enters a new package that depends on that.
 depend_on() {
   crate=$1
-  mkdir "$scratch/$1-$2"
-  cd "$scratch/$1-$2"
+  cd "$(mktemp -d -p "$scratch")"
   cargo info --quiet --registry crates-io "$1@$2" >/dev/null
   local copies=("${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"$1-$2")
   cp -r "${copies[0]}" copy
@@ -112,7 +111,44 @@ with_cmake() {
   check release other 'addition:addition<unsigned int>' 'input_1[index] + input_2[index]' sm_70
 }
 
-(($#)) || set -- cudaforge bindgen_cuda cc cmake
+# Takes a cubin. Prints one line for each kernel, without the places in the table of addresses.
+kernels_in() {
+  cuobjdump -sass "$1" | sed -nE 's/^\s*Function : (.*)/@\1/p; s/c\[0x4\]\[\w*\]/ADDRESS/; s/^\s*\/\*\w+\*\/([^;]*);.*/\1/p' |
+    tr -d '\n' | tr @ '\n' | sed -E 's/^(\S*)_(INTERNAL|GLOBAL__N_)\S*/\1/' | grep . | sort
+}
+
+# Takes a compiler, a source and flags. Compares each kernel's machine code with that of the whole file.
+compare_with_whole() {
+  local compile=(cargo kdump compile --quiet "$2" --compiler "$1" --emit cubin) way
+  "${compile[@]}" --out whole -- "${@:3}" 2>/dev/null
+  "${compile[@]}" --out joined --incremental -- "${@:3}" 2>/dev/null
+  for way in whole joined; do kernels_in $way/*.cubin >$way.sass; done
+  echo "$1 $2: $(comm -12 whole.sass joined.sass | wc -l) of $(wc -l <whole.sass) kernels are the same" \
+    "$(cargo kdump why "$2" --toolchain "$1" | grep -o 'compiled whole.*')"
+  cmp --quiet whole.sass joined.sass || differing+=("$1 $2")
+  rm -r whole joined
+}
+
+with_incremental() {
+  need_clang
+  need_cuda
+  local file differing=() flags=(-O3 -std=c++17 --expt-relaxed-constexpr)
+  local -x CUDA_HOME=$CUDA PATH=$CUDA/bin:$PATH
+  depend_on candle-kernels 0.11.1
+  cd ../copy
+  for file in affine binary cast conv fill indexing quantized reduce sort ternary unary; do
+    compare_with_whole nvcc "src/$file.cu" "${flags[@]}"
+    compare_with_whole clang "src/$file.cu" "${flags[@]}"
+  done
+  depend_on mistralrs-quant 0.8.1
+  cd ../copy
+  for file in afq/afq afq/afq_gemm hqq/hqq indexed_moe/indexed_moe mxfp4/mxfp4_gemm ops/ops; do
+    compare_with_whole nvcc "kernels/$file.cu" "${flags[@]}" --expt-extended-lambda --use_fast_math
+  done
+  ((${#differing[@]} == 0))
+}
+
+(($#)) || set -- cudaforge bindgen_cuda cc cmake incremental
 for helper; do
   "with_$helper"
 done

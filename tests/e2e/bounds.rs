@@ -14,7 +14,10 @@ fn the_least_recently_used_units_are_evicted() {
     project.write("shared.h", "// Read by all.\n");
     let compile = |project: &Project, name: &str| {
         // Units share the headers' text, so each needs bulk of its own for its eviction to free much.
-        let table = format!("__device__ char {name}_table[] = \"{}\";\n", "x".repeat(200_000));
+        // It is random, so that it takes much room in packs too.
+        let mut random = fastrand::Rng::with_seed(name.as_bytes()[0].into());
+        let bulk: String = (0..200_000).map(|_| random.alphanumeric()).collect();
+        let table = format!("__device__ char {name}_table[] = \"{bulk}\";\n");
         project
             .write(format!("{name}/{name}.cu"), format!("#include \"../shared.h\"\n{table}{}", kernel(name, "1")))
             .compile(name);

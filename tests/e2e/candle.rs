@@ -51,17 +51,15 @@ fn the_sass_is_that_of_the_compiler_run_directly(route: Route) {
 fn an_incremental_build_has_the_machine_code_of_the_whole(route: Route) {
     let project = Project::new(route);
     tools::copy(&tools::candle().join("src"), &project.root.join("src"));
-    let sample = if route == Route::Nvcc { "binary" } else { "reduce" };
-    for unit in
-        if std::env::var_os("KDUMP_TEST_ALL_CANDLE").is_some() { &UNITS[..] } else { std::slice::from_ref(&sample) }
-    {
-        let [whole, joined] = ["", "--incremental"].map(|option| {
-            let flags = "-O3 -std=c++17 --expt-relaxed-constexpr";
-            project.kdump(&format!("compile src/{unit}.cu --out o {option} -- {flags}")).succeeds();
-            tools::assemble_kernels(&project.root.join(format!("o/{unit}.sm_80.ptx")))
-        });
-        let differing: Vec<_> = whole.symmetric_difference(&joined).map(|kernel| &kernel[0]).collect();
-        assert!(differing.is_empty(), "{unit}: {differing:?}");
-    }
-    project.kdump(&format!("why {sample}")).prints("join").omits("compiled whole");
+    // nvcc splits only the largest of candle's files, which takes a minute. `scripts/real-crates.sh` has all of them.
+    let files = if route == Route::Nvcc { ["binary", "unary"].as_slice() } else { &["reduce"] };
+    project.write("src/a.cu", files.iter().map(|file| format!("#include \"{file}.cu\"\n")).collect::<String>());
+    let [whole, joined] = ["", "--incremental"].map(|option| {
+        let flags = "-O3 -std=c++17 --expt-relaxed-constexpr";
+        project.kdump(&format!("compile src/a.cu --out o {option} -- {flags}")).succeeds();
+        tools::without_places_of_addresses(tools::assemble_kernels(&project.root.join("o/a.sm_80.ptx")))
+    });
+    let differing: Vec<_> = whole.symmetric_difference(&joined).map(|kernel| &kernel[0]).collect();
+    assert!(differing.is_empty(), "{differing:?}");
+    project.kdump("why").prints("join").omits("compiled whole");
 }

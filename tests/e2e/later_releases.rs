@@ -33,7 +33,7 @@ fn age_forward(store: &Store) -> Hash {
     let mut key_changes = Vec::new();
     for key in Unit::load(store, link.hash).unwrap().steps {
         let changes =
-            [("step\toptimize", "step\tpolish"), ("fact\ttool", "fact\tfirmware"), ("making\ttool", "making\tdreamt")];
+            [("step\tgenerate", "step\tpolish"), ("fact\ttool", "fact\tfirmware"), ("making\ttool", "making\tdreamt")];
         let record = rewritten(&store.record(Kind::Step.link(key)).unwrap(), &changes);
         let new_key = Run::from_record(&record).expect("a step with unknown names reads").key();
         store.put_record(Kind::Step.link(new_key), record).unwrap();

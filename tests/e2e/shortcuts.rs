@@ -1,6 +1,6 @@
 //! A build in which nothing has changed starts no tool, and still notices everything.
 
-use kdump_tests::{Project, Route, files_in, kernel, on_both_routes, tools};
+use kdump_tests::{Project, Route, Story, files_in, kernel, on_both_routes, tools};
 
 on_both_routes!(a_repeated_build_starts_no_tool_and_misses_no_change);
 
@@ -18,6 +18,31 @@ fn plain(route: Route) -> Project {
     let mut project = Project::new(route);
     project.set("PATH", format!("{}:/usr/bin:/bin", project.outside("bin").display()));
     project
+}
+
+/// A repeated build looks only at the folders whose names it has met, and so must know when macros could make others.
+#[test]
+fn a_header_in_a_folder_that_only_a_macro_names_is_noticed() {
+    for (definitions, flags) in [
+        ("#define FOUND __has_include(<late/a.h>)", ""),
+        ("", "'-DFOUND=__has_include(<late/a.h>)'"),
+        ("#define HAS(folder) __has_include(<folder/a.h>)\n#define FOUND HAS(late)", ""),
+        ("#define folder late\n#define FOUND __has_include(<folder/a.h>)", ""),
+        ("#define SAME(x) x\n#define FOUND SAME(__has_include(<folder/a.h>))", "-Dfolder=late"),
+    ] {
+        let project = plain(Route::Bare);
+        let value = "#if FOUND\nint value = 7002;\n#else\nint value = 7001;\n#endif\n";
+        project.write("k/a.c", format!("{definitions}\n{value}")).write("inc/late/other.h", "");
+        let mut story = Story::begin(project, &format!("k -I inc {flags}"));
+        story.write("inc/late/a.h", "");
+        story.changes_to("7002");
+    }
+
+    let project = plain(Route::Nvcc);
+    project.write("k/a.cu", format!("#include <cuda_fp16.h>\n{}", kernel("a", "1"))).write("k/unrelated/a.h", "");
+    let story = Story::begin(project, "k/a.cu");
+    story.write("k/unrelated/b.h", "");
+    story.repeats();
 }
 
 fn a_repeated_build_starts_no_tool_and_misses_no_change(route: Route) {

@@ -156,6 +156,12 @@ pub fn by_kernel(sass: &[String]) -> BTreeSet<Vec<String>> {
     sass.chunk_by(|_, next| !next.starts_with("Function")).map(<[_]>::to_vec).collect()
 }
 
+/// Leaves out the instructions that read the table of addresses, whose order is that of all variables in a module.
+pub fn without_places_of_addresses(kernels: BTreeSet<Vec<String>>) -> BTreeSet<Vec<String>> {
+    let without_places = |kernel: Vec<String>| kernel.into_iter().filter(|line| !line.contains("c[0x4]")).collect();
+    kernels.into_iter().map(without_places).collect()
+}
+
 /// The instructions of PTX or assembly.
 pub fn instructions(code: &str) -> Vec<String> {
     let lines = code.lines().map(|line| line.split("//").next().unwrap().split("# ").next().unwrap().trim());

@@ -192,7 +192,7 @@ impl Build {
         self.set(SettingKey::Lto, on)
     }
 
-    /// With clang, compiles a large CUDA file in groups of kernels, so that an edit compiles only its own group again.
+    /// Compiles a large CUDA file in groups of kernels, so that an edit compiles only its own group again.
     ///
     /// The code may differ a little from that of the whole file. `KDUMP_INCREMENTAL` overrides it.
     pub fn incremental(&mut self, on: bool) -> &mut Self {

@@ -30,10 +30,8 @@ fn take_generations(project: &Project) -> usize {
     runs.iter().filter(|run| run.starts_with(project.code_generator()) && !run.contains("syntax-only")).count()
 }
 
-/// Each kernel's machine code, without the places in the bank of addresses, which go by the order of all variables.
 fn machine_code(project: &Project, ptx: &str) -> BTreeSet<Vec<String>> {
-    let without_places = |kernel: Vec<String>| kernel.into_iter().filter(|line| !line.contains("c[0x4]")).collect();
-    tools::assemble_kernels(&project.root.join(ptx)).into_iter().map(without_places).collect()
+    tools::without_places_of_addresses(tools::assemble_kernels(&project.root.join(ptx)))
 }
 
 /// Each is a declaration for the top of the file, and a statement for a kernel. `@` is a number of its own.

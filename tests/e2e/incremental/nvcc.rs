@@ -59,10 +59,18 @@ fn what_kernels_share_keeps_its_meaning() {
     let customized = "#include <cuda/std/utility>\nstruct A { int x; };\n\
                       __device__ void swap(A &a, A &b) { a.x = b.x = 7001; }\n\
                       __device__ int mix(int x) { cuda::std::pair<A, A> p{{x}, {1}}, q{}; p.swap(q); return p.first.x; }\n";
+    // A pragma that stayed behind would fall to the next function, or to none.
+    let attached = "namespace n {\n#pragma nv_exec_check_disable\ntemplate <class T> __device__ int unused(T) {}\n}\n\
+                    __device__ __noinline__ int far(int x) { return x * x; }\n";
     for (shared, value, reason) in [
         (sharing, "(@ == 0 ? note = *out : note) + table[@ % 4] + count<int>++ + fill(@)[*out] + sum({out})", ""),
         (customized, "mix(@) + printf(\"@\") + sin(1.0 * *out) + __builtin_LINE()", ""),
-        ("__device__ int &kept() { static int x; return x; }\n", "@ == 0 ? kept() = *out : kept()", "static variable"),
+        (attached, "far(*out)", ""),
+        (
+            "enum Nonconst {}; __device__ int &kept() { static Nonconst x; return (int &)x; }\n",
+            "@ == 0 ? kept() = *out : kept()",
+            "static variable",
+        ),
         ("__device__ int f(int x) { return -x; }\n__device__ int (*pointer)(int) = f;\n", "pointer(@)", "address"),
     ] {
         let project = project(&source(shared, value));

@@ -65,9 +65,12 @@ fn objects_from_one_source_with_no_public_symbol_link_together() {
     let script = "for i in inc other; do nvcc -dc -I$PWD/$i k/a.cu -o $i.o; done; ld -r inc.o other.o -o both.o";
     standing_in(&project, script).succeeds();
     // The user's macros count too if they are named like nvcc's own.
-    project.write("k/a.cu", project.read("k/a.cu").replace("<VALUE>", "<__N>"));
-    standing_in(&project, "for i in 1 2; do nvcc -dc -Iinc -D__N=$i k/a.cu -o a.o; mv a.o $i.o; done; ld -r 1.o 2.o")
-        .succeeds();
+    project.write("k/a.cu", project.read("k/a.cu").replace("<VALUE>", "<__WIDTH>"));
+    standing_in(
+        &project,
+        "for i in 1 2; do nvcc -dc -Iinc -D__WIDTH=$i k/a.cu -o a.o; mv a.o $i.o; done; ld -r 1.o 2.o",
+    )
+    .succeeds();
     assert_eq!(passed_on(&project), "{}");
 }
 

@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 
 use super::comments::without_comments;
+use super::tokens::is_word_byte;
 use crate::os::search::find;
 
 /// Every directive and operator that looks for a file has one of these in its name.
@@ -29,6 +30,8 @@ pub struct Lookups {
     pub names: Vec<HeaderName>,
     /// The names for `#embed`, which has a search path of its own.
     pub embedded: Vec<String>,
+    /// Those that an operator asks about in a macro's text or arguments. There, any of their words may be a macro.
+    pub expandable: Vec<String>,
     /// Whether a macro stands where a name should, so that the lists may be incomplete.
     pub has_computed_name: bool,
 }
@@ -97,6 +100,11 @@ impl Lookups {
         let operand = skip_blanks_and_comments(inside);
         if let Some(closing) = closing_delimiter(operand) {
             self.add_name(word, operand, closing);
+            let line = before.rsplit(|byte| b"\n\r".contains(byte)).next().unwrap_or_default();
+            self.has_computed_name |= may_have_parameters(line);
+            if may_be_expanded(line) {
+                self.expandable.push(String::from_utf8_lossy(name_in(operand, closing)).into_owned());
+            }
             return;
         }
         // Headers define the operator as a macro for compilers that lack it. That looks for no file.
@@ -108,9 +116,7 @@ impl Lookups {
 
     /// `operand` starts with the opening quote or angle bracket.
     fn add_name(&mut self, word: &[u8], operand: &[u8], closing: u8) {
-        let inside = &operand[1..];
-        let length = inside.iter().position(|&byte| byte == closing || byte == b'\n').unwrap_or(inside.len());
-        let name = &inside[..length];
+        let name = name_in(operand, closing);
         if name.is_empty() || name.contains(&0) {
             return;
         }
@@ -122,6 +128,45 @@ impl Lookups {
             self.names.push(HeaderName { name, prefers_neighbour });
         }
     }
+}
+
+fn name_in(operand: &[u8], closing: u8) -> &[u8] {
+    let inside = &operand[1..];
+    let length = inside.iter().position(|&byte| byte == closing || byte == b'\n').unwrap_or(inside.len());
+    &inside[..length]
+}
+
+/// Whether the start of a line may end inside a macro's definition or arguments.
+fn may_be_expanded(line: &[u8]) -> bool {
+    let count = |wanted: u8| line.iter().filter(|&&byte| byte == wanted).count();
+    find(line, b"define ").or(find(line, b"define\t")).or(find(line, b"*/")).is_some() || count(b'(') != count(b')')
+}
+
+/// Whether it may end inside a macro with parameters, as in `#define HAS(folder) __has_include(<folder/a.h>)`.
+fn may_have_parameters(line: &[u8]) -> bool {
+    let Some(directive) = skip_blanks_and_comments(line).strip_prefix(b"#") else { return true };
+    match skip_blanks_and_comments(directive).strip_prefix(b"define") {
+        Some(definition) => split_word(skip_blanks_and_comments(definition)).1.starts_with(b"("),
+        None => find(directive, b"*/").is_some(),
+    }
+}
+
+/// The word that starts a text, which may be empty, and the rest.
+fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().position(|&byte| !is_word_byte(byte)).unwrap_or(text.len()))
+}
+
+/// Each word that follows a `define`, between spaces.
+pub fn macro_names(source: &[u8]) -> Vec<u8> {
+    let source = with_lines_joined(source);
+    let mut names = vec![b' '];
+    let mut rest = &source[..];
+    while let Some(offset) = find(rest, b"define") {
+        rest = &rest[offset + "define".len()..];
+        names.extend_from_slice(split_word(skip_blanks_and_comments(rest)).0);
+        names.push(b' ');
+    }
+    names
 }
 
 /// The character that ends the header name at the start of a text, or `None` if no name starts there.
@@ -267,6 +312,7 @@ mod tests {
             "# /**/ include/**/NAME",
             "#define HAS(x) __has_include(x)",
             "#define HAS __has_include",
+            "#define HAS(x) __has_include(<x/a.h>)",
             "??=include A",
         ] {
             assert!(computes_name_in_code(source.as_bytes()), "{source}");

@@ -7,38 +7,40 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::flags::FLAGS;
-use super::header_names::{self, EMBED_FOLDER_FLAG, HeaderName};
+use super::header_names::{self, EMBED_FOLDER_FLAG, HeaderName, Lookups};
 use super::listed::{ListedFolders, folder_of, folders_above, join};
+use super::tokens::is_word_byte;
 use crate::model::roots;
+use crate::os::search::find;
 use crate::tools::flags::{Property, names_with};
+
+/// gcc defines `linux` and `unix` as this, so a name with such a word may have it in its place. Its other macros start
+/// with an underscore.
+const VALUE_OF_PREDEFINED: &str = "1";
 
 /// What the text of one file may make a preprocessor look for.
 #[derive(Default)]
 pub struct Mentions {
     names: Vec<HeaderName>,
     embedded: Vec<String>,
-    has_computed_name: bool,
-    /// Whether it computes a name, be it the user's file or a toolchain's.
-    may_seek_any_name: bool,
+    /// Those of the names whose words may be macros.
+    expandable: Vec<String>,
+    /// The macros that it may define, between spaces.
+    macro_names: Vec<u8>,
+    /// Whether a macro gives the name to one of its lookups.
+    computes_name: bool,
 }
 
 impl Mentions {
     /// `file` is the portable path of the text.
     pub fn of(file: &str, text: &[u8]) -> Self {
-        let found = header_names::lookups(text);
-        let computes_name = found.has_computed_name && header_names::computes_name_in_code(text);
-        let mut mentions = Self {
-            names: found.names,
-            embedded: found.embedded,
-            has_computed_name: false,
-            may_seek_any_name: computes_name,
-        };
+        let Lookups { mut names, embedded, expandable, has_computed_name } = header_names::lookups(text);
         // The toolchains' headers compute names too, but only of each other or from the strings in the user's macros.
         if !roots::is_system(file) {
-            mentions.has_computed_name = computes_name;
-            mentions.names.extend(header_names::strings_in_directives(text).into_iter().map(searched_everywhere));
+            names.extend(header_names::strings_in_directives(text).into_iter().map(searched_everywhere));
         }
-        mentions
+        let computes_name = has_computed_name && header_names::computes_name_in_code(text);
+        Self { names, embedded, expandable, macro_names: header_names::macro_names(text), computes_name }
     }
 }
 
@@ -160,16 +162,39 @@ impl Search<'_> {
 
     /// The user's files in which macros make up a name.
     pub fn files_with_computed_names(&self) -> impl Iterator<Item = &str> {
-        self.read.iter().filter(|(_, mentions)| mentions.has_computed_name).map(|&(file, _)| file)
+        let computing = self.read.iter().filter(|(_, mentions)| mentions.computes_name);
+        computing.map(|&(file, _)| file).filter(|file| !roots::is_system(file))
+    }
+
+    /// Whether each name that it may have looked for stands in a file just as it was used.
+    fn has_only_literal_names(&self) -> bool {
+        let may_be_macro = |word: &str| {
+            let between_spaces = format!(" {word} ");
+            self.read.iter().any(|(_, mentions)| find(&mentions.macro_names, between_spaces.as_bytes()).is_some())
+                || self
+                    .words
+                    .iter()
+                    .any(|argument| argument.trim_start_matches("-D").split(['=', '(']).next() == Some(word))
+        };
+        let is_literal = |name: &String| {
+            let mut words = name.split(['/', '.', '-', '+']).filter(|word| !word.is_empty());
+            words.all(|word| word.bytes().all(is_word_byte) && !word.starts_with('_') && !may_be_macro(word))
+        };
+        let is_plain = |mentions: &Mentions| {
+            !mentions.computes_name && mentions.embedded.is_empty() && mentions.expandable.iter().all(is_literal)
+        };
+        self.read.iter().all(|(_, mentions)| is_plain(mentions))
+            && !self.words.iter().any(|word| word.contains("__has_"))
     }
 
     /// The parts of every path at which it may have looked. `None` if a macro could have made any name.
     pub fn parts_of_all_places(&self) -> Option<Vec<String>> {
+        if !self.has_only_literal_names() {
+            return None;
+        }
         let mut paths: Vec<&str> = self.searched.iter().map(String::as_str).chain(self.forced_names()).collect();
+        paths.push(VALUE_OF_PREDEFINED);
         for (file, mentions) in &self.read {
-            if mentions.may_seek_any_name || !mentions.embedded.is_empty() {
-                return None;
-            }
             paths.push(file);
             paths.extend(mentions.names.iter().map(|header| header.name.as_str()));
         }

@@ -16,7 +16,7 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let words: Vec<String> = std::env::args().skip(1).collect();
     match words.first().map(String::as_str) {
-        Some("edits") => edits::run(),
+        Some("edits") => edits::run(&words[1..]),
         Some("growth") => growth::run(),
         Some("peers") => peers::run(&words[1..]),
         Some("scale") => scale::run(&words[1..]),

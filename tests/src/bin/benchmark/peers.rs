@@ -10,7 +10,9 @@ pub const UNITS: &str = "quantized binary reduce unary conv indexing cast ternar
 const FLAGS: &str = "-O3 -std=c++17 --expt-relaxed-constexpr";
 pub const CUDAFORGE: &str = "cudaforge = \"=0.1.6\"";
 const HIT_RUNS: usize = 21;
-const EDIT_RUNS: usize = 5;
+/// The peers take as long as the compiler for each edit.
+const PEERS_EDITS: usize = 3;
+const OWN_EDITS: usize = 10;
 
 /// One way to build: a command, the folder that it fills, and its cache.
 pub struct Way {
@@ -34,7 +36,7 @@ impl Way {
             self.project.write(file, format!("// One more line.\n{}", self.project.read(file)));
             self.run().seconds
         };
-        median((0..EDIT_RUNS).map(edit).collect())
+        median((0..if self.name.ends_with("ccache") { PEERS_EDITS } else { OWN_EDITS }).map(edit).collect())
     }
 }
 
@@ -146,9 +148,13 @@ pub fn program(name: &str) -> String {
     tools::repository().join(".tools/peers/bin").join(name).display().to_string()
 }
 
+pub fn route_in(arguments: &[String]) -> Route {
+    if arguments.first().is_some_and(|route| route == "clang") { Route::Clang } else { Route::Nvcc }
+}
+
 /// The arguments are the route, and the number of rounds of cold builds.
 pub fn run(arguments: &[String]) {
-    let route = if arguments.first().is_some_and(|route| route == "clang") { Route::Clang } else { Route::Nvcc };
+    let route = route_in(arguments);
     let rounds = arguments.get(1).map_or(9, |rounds| rounds.parse().expect("a number of rounds"));
     let mut ways = vec![by_compiler("compiler alone", route, "")];
     let peer = |name| by_compiler(name, route, &program(name));
@@ -156,11 +162,13 @@ pub fn run(arguments: &[String]) {
     if route == Route::Nvcc {
         ways.extend([peer("sccache"), by_cudaforge()]);
     }
-    ways.extend([by_command(route), by_build_script(route)]);
+    let mut incremental = Way { name: "--incremental", ..by_command(route) };
+    incremental.project.set("KDUMP_INCREMENTAL", "1");
+    ways.extend([by_command(route), incremental, by_build_script(route)]);
 
     println!(
-        "{:22}{:>28}{:>12}{:>16}{:>14}{:>10}{:>10}",
-        "", "cold (ratio; its range)", "all hits", "cuda_utils.cuh", "quantized.cu", "cache", "memory"
+        "{:22}{:>28}{:>12}{:>16}{:>14}{:>10}{:>10}{:>10}{:>10}",
+        "", "cold (ratio; its range)", "all hits", "cuda_utils.cuh", "quantized.cu", "cache", "growth", "memory", "CPU"
     );
     let rounds: Vec<_> = (0..rounds).map(|round| cold_round(&ways, round)).collect();
     for (position, way) in ways.iter().enumerate() {
@@ -173,12 +181,16 @@ pub fn run(arguments: &[String]) {
         if way.project.cache().exists() {
             let disk = megabytes(&way.project.cache());
             let hits = median(
-                (0..if way.name == "sccache" { EDIT_RUNS } else { HIT_RUNS }).map(|_| way.run().seconds).collect(),
+                (0..if way.name == "sccache" { PEERS_EDITS } else { HIT_RUNS }).map(|_| way.run().seconds).collect(),
             );
-            let [header, source] = ["src/cuda_utils.cuh", "src/quantized.cu"].map(|file| way.after_comment(file));
-            print!("{:9.1} ms{header:14.2} s{source:12.2} s{disk:7.1} MB", hits * 1e3);
+            let header = way.after_comment("src/cuda_utils.cuh");
+            let before = megabytes(&way.project.cache());
+            let source = way.after_comment("src/quantized.cu");
+            let growth = megabytes(&way.project.cache()) - before;
+            print!("{:9.1} ms{header:14.2} s{source:12.2} s{disk:7.1} MB{growth:7.1} MB", hits * 1e3);
         }
-        println!("{:7.0} MB", rounds[0][position].own_megabytes);
+        let busy = median(rounds.iter().map(|costs| costs[position].own_seconds).collect());
+        println!("{:7.0} MB{busy:8.1} s", rounds[0][position].own_megabytes);
         if way.name == "sccache" {
             let _ = way.project.command(program("sccache")).arg("--stop-server").output();
         }

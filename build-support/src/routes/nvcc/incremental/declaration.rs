@@ -37,7 +37,8 @@ pub enum Kind {
 /// The tokens of a declaration up to its first brace or its semicolon, outside any brackets.
 pub struct Heading<'t, 'a> {
     tokens: &'t [&'a str],
-    /// The indices of those outside all brackets, angle brackets too. An opening bracket stands for all up to its end.
+    /// The indices of those outside all brackets, angle brackets too. An opening bracket stands for all up to its end,
+    /// so `void f<int>(int x) noexcept` has `void`, `f`, `<`, `(` and `noexcept`. A *position* counts among these.
     outermost: Vec<usize>,
 }
 
@@ -113,7 +114,9 @@ impl<'t, 'a> Heading<'t, 'a> {
         // A specialization has its arguments between the name and the parameters.
         let at = parameters.checked_sub(if self.outer(parameters - 1) == "<" { 2 } else { 1 })?;
         let before = self.outer(at.checked_sub(1)?);
+        // The result's type ends there, or an attribute does. Neither `A::f` nor a deduction guide has that.
         let follows_result = is_name(before) || ["*", "&", "<", "(", "["].contains(&before);
+        // Neither `int x = f(1)` nor `int f(), g()` is just one function.
         let is_plain = !(0..at).any(|earlier| ["=", ","].contains(&self.outer(earlier)))
             && !(parameters..self.outermost.len()).any(|later| self.outer(later) == ",")
             && (after.is_empty() || AFTER_PARAMETERS.contains(&after));

@@ -88,8 +88,8 @@ fn has_flag(step: &Step, flag: &str) -> bool {
 /// cicc's step for the whole file, from which the others are made.
 struct Steps {
     whole: Step,
-    /// The same, with the module id that the parts have.
-    model: Step,
+    /// The same with the parts' module id. The steps for the front end and the parts are changed copies of this.
+    template: Step,
     /// The preprocessed text.
     source: String,
     ptx: Output,
@@ -104,7 +104,7 @@ impl Steps {
         let ptx = whole.outputs.iter().find(|output| output.stage == Some(Stage::Ptx))?.clone();
         let module_id = whole.command.args.iter().find(|arg| arg.ends_with(MODULE_ID_ENDING))?.clone();
         let stem = ptx.file.strip_suffix(".ptx")?.to_owned();
-        Some(Self { source: whole.inputs.first()?.clone(), ptx, stem, module_id, model: whole.clone(), whole })
+        Some(Self { source: whole.inputs.first()?.clone(), ptx, stem, module_id, template: whole.clone(), whole })
     }
 
     /// Where no host code shares the id, kdump chooses it. The parts then need not wait for the front end, and do not
@@ -116,13 +116,13 @@ impl Steps {
         let supplied = format!("{}.parts{MODULE_ID_ENDING}", self.stem);
         let id = module_id::from_path_and_seed(draft);
         draft.graph.supply(&supplied, id);
-        let model = &mut self.model;
-        model.command.args.retain(|arg| arg != module_id::MAKING_FLAG);
-        for arg in model.command.args.iter_mut().filter(|arg| **arg == self.module_id) {
+        let template = &mut self.template;
+        template.command.args.retain(|arg| arg != module_id::MAKING_FLAG);
+        for arg in template.command.args.iter_mut().filter(|arg| **arg == self.module_id) {
             arg.clone_from(&supplied);
         }
-        model.outputs.retain(|output| output.file != self.module_id);
-        model.inputs.push(supplied.clone());
+        template.outputs.retain(|output| output.file != self.module_id);
+        template.inputs.push(supplied.clone());
         self.module_id = supplied;
     }
 
@@ -163,7 +163,7 @@ impl Steps {
 
     /// cicc's front end on the whole file. It writes all that the whole step would, except the PTX.
     fn check(&self) -> Step {
-        let mut step = Step { action: &CHECK, ..self.model.clone() };
+        let mut step = Step { action: &CHECK, ..self.template.clone() };
         step.outputs.retain(|output| output.stage != Some(Stage::Ptx));
         let args = &mut step.command.args;
         if !args.iter().any(|arg| arg == DEVICE_CODE_FLAG) {
@@ -181,7 +181,7 @@ impl Steps {
 
     /// cicc for nothing but PTX. The front end has given the warnings and the module id already.
     fn quiet_compile(&self, action: &'static Action, source: &str, ptx: Output) -> Step {
-        let mut step = Step { action, ..self.model.clone() };
+        let mut step = Step { action, ..self.template.clone() };
         let mut args = words!["-w"];
         for arg in DIALECT_OF_TOOLS.without(Property::ForHostPass, &step.command.args) {
             if arg == self.source {
@@ -244,6 +244,7 @@ fn join_parts(args: &[String], inputs: &[&str]) -> Transformed {
     })
 }
 
+/// Of the device code, which is large and full of line numbers, only what `join` needs is kept.
 fn finish_checked(finishing: &Finishing<'_>, output: &Output, bytes: Vec<u8>, findings: &mut Findings) -> Vec<u8> {
     if output.file.ends_with(DEVICE_CODE_ENDING) {
         return verify::changeable_statics(&bytes);

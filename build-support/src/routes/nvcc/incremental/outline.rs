@@ -8,9 +8,16 @@ use crate::tools::gnu::tokens::token_length;
 
 /// It stands among the tokens for `#pragma unroll`.
 pub const UNROLL: &str = "#unroll";
-/// It stands for what must stay even if nothing needs the declaration around it: a header, or a pragma that lasts.
-const LASTING: &str = "#lasting";
-const LASTING_PRAGMAS: [&str; 3] = ["pack", "visibility", "weak"];
+/// It stands for a header of the toolchain's, which must stay even if nothing needs the declaration around it.
+const HEADER: &str = "#header";
+/// It stands for a pragma that belongs to the next declaration, and goes wherever that does.
+const ATTACHED: &str = "#attached";
+/// It stands for any other pragma that may bear on the code. The declaration around it or after it stays in every part.
+const UNKNOWN: &str = "#unknown";
+
+const ATTACHED_PRAGMAS: [&str; 3] = ["hd_warning_disable", "nv_abi", "nv_exec_check_disable"];
+/// A pragma with one of these in it does not change what any other declaration becomes.
+const HARMLESS_PRAGMAS: [&str; 6] = ["diag", "message", "nounroll", "once", "region", "warning"];
 
 pub struct Item<'a> {
     pub kind: Kind,
@@ -32,12 +39,13 @@ pub fn items<'a>(text: &'a str, segments: &[Segment<'a>]) -> Result<Vec<Item<'a>
     let mut items = Vec::new();
     let mut start = 0;
     while start < tokens.texts.len() {
-        // Between declarations there may be the end of a namespace, and pragmas.
-        if ["}", ";", LASTING, UNROLL].contains(&tokens.texts[start]) {
-            start += 1;
+        let pragmas = tokens.texts[start..].iter().take_while(|token| [ATTACHED, UNKNOWN].contains(token)).count();
+        // Between declarations there may be the end of a namespace, or a header.
+        if tokens.texts.get(start + pragmas).is_none_or(|token| ["}", ";", HEADER].contains(token)) {
+            start += pragmas + 1;
             continue;
         }
-        let (item, end) = tokens.item_at(start).ok_or("its brackets do not match")?;
+        let (item, end) = tokens.item_at(start, pragmas).ok_or("its brackets do not match")?;
         items.push(item);
         start = end;
     }
@@ -55,7 +63,7 @@ impl<'a> Tokens<'a> {
         let mut tokens = Self::default();
         for segment in segments {
             match segment {
-                Segment::System(place) => tokens.push(LASTING, place.start),
+                Segment::System(place) => tokens.push(HEADER, place.start),
                 Segment::Marker(_) => {}
                 Segment::Line { place, .. } => tokens.add_line(text, place.clone())?,
             }
@@ -97,8 +105,10 @@ impl<'a> Tokens<'a> {
             self.push(UNROLL, place.start);
             return self.add_line(text, place.end - count.len()..place.end);
         }
-        if LASTING_PRAGMAS.iter().any(|word| line.contains(word)) {
-            self.push(LASTING, place.start);
+        if ATTACHED_PRAGMAS.iter().any(|word| line.contains(word)) {
+            self.push(ATTACHED, place.start);
+        } else if !HARMLESS_PRAGMAS.iter().any(|word| line.contains(word)) {
+            self.push(UNKNOWN, place.start);
         }
         Ok(())
     }
@@ -130,10 +140,10 @@ impl<'a> Tokens<'a> {
         None
     }
 
-    /// Also gives the index of the token after it. The start of a namespace counts as an item.
-    fn item_at(&self, start: usize) -> Option<(Item<'a>, usize)> {
+    /// Also gives the index of the token after it. It begins with this many pragmas. A namespace's start counts as one.
+    fn item_at(&self, start: usize, pragmas: usize) -> Option<(Item<'a>, usize)> {
         let body = self.end_of_heading(start)?;
-        let heading = Heading::new(&self.texts[start..body]);
+        let heading = Heading::new(&self.texts[start + pragmas..body]);
         let has_brace = self.texts[body] == "{";
         let (mut kind, end) = if !has_brace {
             (heading.kind(false), body + 1)
@@ -144,7 +154,7 @@ impl<'a> Tokens<'a> {
         } else {
             (Kind::Other, self.end_of_statement(body)?)
         };
-        if self.texts[start..end].contains(&LASTING) {
+        if self.texts[start..end].iter().any(|token| [HEADER, UNKNOWN].contains(token)) {
             kind = Kind::Other;
         }
         let item = Item {
@@ -160,13 +170,15 @@ impl<'a> Tokens<'a> {
         Some((item, end))
     }
 
-    /// Braces may also stand in a result's type, or give a member its value before a constructor's body.
+    /// Whether a function ends with these braces. It goes on after those in `A::A() : x{1}, y{2} {}`, in
+    /// `auto f() -> Of<Size{}.n> {}` and in `void f() try {} catch (...) {}`.
     fn is_whole_body(&self, opening: usize) -> Option<bool> {
         let next = self.texts.get(self.after_brackets(opening)?);
         Some(next.is_none_or(|next| !["{", ",", ">", ")", "(", ".", "catch"].contains(next)))
     }
 
-    /// The index after the semicolon, or after braces that only a new declaration can follow.
+    /// The end of a declaration with braces, such as `struct A {} a = {};`. If it was a function after all, which has no
+    /// semicolon, it takes in those that follow, up to a word that only a new declaration starts with.
     fn end_of_statement(&self, mut at: usize) -> Option<usize> {
         loop {
             if self.texts[at] == ";" {

@@ -47,7 +47,7 @@ fn uses_address_of_function(code: &str) -> bool {
     let signatures = lines_with(bytes, b".func").chain(lines_with(bytes, b".entry"));
     let names: HashSet<&str> =
         signatures.filter_map(|line| Some(ptx::signature(std::str::from_utf8(line).ok()?)?.name)).collect();
-    // An address comes from a `mov` of 64 bits, or stands in a variable's first value.
+    // An address is taken as in `mov.u64 %rd1, f;` or in `.global .u64 pointer = f;`.
     let moves = lines_with(bytes, b"\tmov.u64").chain(lines_with(bytes, b"\tmov.b64"));
     let lines = moves.chain(lines_with(bytes, b" = ").filter(|line| line.starts_with(b".")));
     lines.filter_map(|line| std::str::from_utf8(line).ok()).any(|line| {
@@ -59,13 +59,14 @@ fn uses_address_of_function(code: &str) -> bool {
 
 /// The names of the static variables in functions that are neither constant nor in shared memory, one to a line.
 ///
-/// It takes the C that the front end makes of the device code, where each is declared with its mangled name.
+/// It takes the C that the front end makes of the device code, where each is declared with its mangled name, as in
+/// `static  __device__  __var_used__ int _ZZ1fvE5count;`.
 pub fn changeable_statics(device_code: &[u8]) -> Vec<u8> {
     let mut names = String::new();
     for line in lines_with(device_code, b"_ZZ").map(String::from_utf8_lossy) {
         let Some((before, rest)) = line.split_once("_ZZ") else { continue };
         let is_in_global_memory = before.contains(" __device__ ") || before.contains("__managed__");
-        let is_constant = before.rsplit('*').next().is_some_and(|own| own.contains("const "));
+        let is_constant = before.rsplit('*').next().is_some_and(|own| own.split(' ').any(|word| word == "const"));
         if is_in_global_memory && !is_constant {
             names.extend(["_ZZ", rest.split(|c| !ptx::is_name_character(c)).next().unwrap_or_default(), "\n"]);
         }

@@ -64,7 +64,7 @@ pub fn stable_name(item: &Item<'_>) -> Option<String> {
     let stem = [".str", "constinit", ".ref.tmp"].into_iter().find(|stem| item.name.text.starts_with(stem))?;
     // Its own name is the only one that it may mention, since any other could be such a number too.
     let mentions_others = item.mentions.iter().filter(|mention| mention.name.sigil == Sigil::Global).count() > 1;
-    if !item.is_variable() || !item.is_private() || mentions_others {
+    if !item.has_any_keyword(&["constant"]) || !item.is_private() || mentions_others {
         return None;
     }
     let (_, content) = item.text.split_once(" = ")?;
