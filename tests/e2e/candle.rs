@@ -51,9 +51,11 @@ fn the_sass_is_that_of_the_compiler_run_directly(route: Route) {
 fn an_incremental_build_has_the_machine_code_of_the_whole(route: Route) {
     let project = Project::new(route);
     tools::copy(&tools::candle().join("src"), &project.root.join("src"));
-    // nvcc splits only the largest of candle's files, which takes a minute. `scripts/real-crates.sh` has all of them.
-    let files = if route == Route::Nvcc { ["binary", "unary"].as_slice() } else { &["reduce"] };
-    project.write("src/a.cu", files.iter().map(|file| format!("#include \"{file}.cu\"\n")).collect::<String>());
+    // nvcc splits only the largest of candle's files, which takes a minute. So a smaller one gets more kernels.
+    let more: String = (0..48).map(|at| format!("BINARY_OP(float, more{at}, x * {at} + y)\n")).collect();
+    let source =
+        if route == Route::Nvcc { project.read("src/binary.cu") + &more } else { project.read("src/reduce.cu") };
+    project.write("src/a.cu", source);
     let [whole, joined] = ["", "--incremental"].map(|option| {
         let flags = "-O3 -std=c++17 --expt-relaxed-constexpr";
         project.kdump(&format!("compile src/a.cu --out o {option} -- {flags}")).succeeds();
