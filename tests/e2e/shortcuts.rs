@@ -1,5 +1,6 @@
 //! A build in which nothing has changed starts no tool, and still notices everything.
 
+use kdump_cache::{Kind, Store};
 use kdump_tests::{Project, Route, Story, files_in, kernel, on_both_routes, tools};
 
 on_both_routes!(a_repeated_build_starts_no_tool_and_misses_no_change);
@@ -82,11 +83,12 @@ fn a_repeated_build_starts_no_tool_and_misses_no_change(route: Route) {
     );
 
     // A damaged stage that the build does not read is made again once someone has met it.
-    let stored = files_in(&project.cache())
-        .into_iter()
-        .filter(|(_, bytes)| bytes.starts_with(b"# ") && bytes.windows(4).any(|word| word == b"7006"));
-    for (file, bytes) in stored {
-        project.write(project.cache().join(file), vec![b' '; bytes.len()]);
+    let store = Store::at(&project.cache());
+    for entry in store.entries(Kind::Blob).chain(store.entries(Kind::Pack)) {
+        let bytes = store.blob(entry.link.hash).unwrap();
+        if bytes.starts_with(b"# ") && bytes.windows(4).any(|word| word == b"7006") {
+            project.write(store.path(entry.link), vec![b' '; entry.size as usize]);
+        }
     }
     project.kdump("show k/b.cu --stage preprocessed").exits(1).reports("damaged");
     changes_to("7006");
@@ -112,9 +114,11 @@ fn another_tool_is_noticed_and_a_wrapper_is_always_asked() {
 #[test]
 fn units_share_the_headers_in_their_preprocessed_text() {
     let project = plain(Route::Nvcc);
+    let store = Store::at(&project.cache());
+    let blobs = || store.entries(Kind::Blob).chain(store.entries(Kind::Pack));
     let size = |name: &str| {
         project.write(format!("k/{name}.cu"), kernel(name, "1")).compile("k");
-        files_in(&project.cache().join("v1/blobs")).values().map(Vec::len).sum::<usize>()
+        blobs().map(|entry| store.blob(entry.link.hash).unwrap().len()).sum::<usize>()
     };
     let first = size("a");
     let second = size("longer_name");
@@ -123,8 +127,5 @@ fn units_share_the_headers_in_their_preprocessed_text() {
     project.kdump("verify").succeeds();
     project.kdump("show longer_name --stage preprocessed").prints("cudaMalloc");
     project.kdump("clean").succeeds();
-    assert!(
-        files_in(&project.cache().join("v1/blobs")).is_empty()
-            && files_in(&project.cache().join("v1/lists")).is_empty()
-    );
+    assert_eq!(blobs().chain(store.entries(Kind::List)).count(), 0);
 }
