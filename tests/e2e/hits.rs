@@ -1,5 +1,6 @@
 //! What must run no compiler.
 
+use kdump_cache::{Kind, Store};
 use kdump_tests::{Project, Route, Story, files_in, kernel, on_both_routes, tools};
 
 on_both_routes!(
@@ -77,7 +78,10 @@ fn another_checkout_with_absolute_paths(route: Route) {
 
     first.kdump("extract --out stages").succeeds();
     let places = [first.outside(""), tools::cuda(), "/usr/lib/llvm".into()];
-    for (name, bytes) in files_in(&first.cache().join("v1/blobs")) {
+    let store = Store::at(&first.cache());
+    for entry in store.entries(Kind::Blob).chain(store.entries(Kind::Pack)) {
+        let name = entry.link.hash;
+        let bytes = store.blob(name).unwrap();
         let text = String::from_utf8_lossy(&bytes);
         // What a repeated build checks is about this machine, and never leaves it.
         if text.contains("\nunchanged\t") {

@@ -169,10 +169,11 @@ fn random_calls() {
             compared += 1;
         }
     }
-    // A few flags of the tables, such as `-dlto`, are left to nvcc.
-    let passed_on = project.kdump("stats --cache --json").json()["passed_on"].take();
-    assert!(passed_on.as_object().unwrap().keys().all(|reason| reason == "flag"), "{passed_on}");
-    assert!(compared > passed_on["flag"].as_u64().unwrap_or(0), "{passed_on}");
+    // A few are left to nvcc, such as those with `-dlto`, or with `-dc` beside another mode. Each was made twice.
+    let mut passed_on = project.kdump("stats --cache --json").json()["passed_on"].take();
+    let counts = passed_on.as_object_mut().unwrap();
+    let left: u64 = ["flag", "unusual-argument"].iter().filter_map(|reason| counts.remove(*reason)?.as_u64()).sum();
+    assert!(counts.is_empty() && left < compared, "{left} of {compared}, and {counts:?}");
 }
 
 #[test]
