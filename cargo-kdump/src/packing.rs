@@ -10,8 +10,8 @@ use kdump_build::internal::records::{BuildRecord, Outcome, Unit, lineage};
 use kdump_build::internal::settings::{Environment, Mode};
 use kdump_cache::{Hash, Kind, Store};
 
-/// PTX shrinks to a fourteenth at this level, at about 100 MB a second.
-const LEVEL: i32 = 7;
+/// PTX and IR shrink to a twelfth or less at this level. Only those above 7 do better, and take ten times as long.
+const LEVEL: i32 = 1;
 /// How many of a source's most recently used versions are looked at. Earlier builds have seen to the others.
 const MOST_VERSIONS: usize = 32;
 

@@ -41,14 +41,21 @@ pub fn run(arguments: &[String]) {
     let cold = ours.run();
     println!("the compiler alone {whole:.1} s; cold {:.1} s, {:.0} MB", cold.seconds, cold.own_megabytes);
 
+    let mut all = Vec::new();
     for (position, (name, before, inside)) in KINDS.into_iter().enumerate() {
         let edit = |number| {
             ours.project.write(FILE, edited(ours.project.read(FILE), position * EDITS + number, before, inside));
             ours.run().seconds
         };
         let times: Vec<_> = (0..EDITS).map(edit).collect();
-        let longest = times.iter().copied().fold(0.0, f64::max);
-        let typical = median(times);
-        println!("{name:16}{typical:5.2} s ({:.1} times faster); at most {longest:.2} s", whole / typical);
+        all.extend(&times);
+        print_times(name, times, whole);
     }
+    print_times("all", all, whole);
+}
+
+fn print_times(name: &str, times: Vec<f64>, whole: f64) {
+    let longest = times.iter().copied().fold(0.0, f64::max);
+    let typical = median(times);
+    println!("{name:16}{typical:5.2} s ({:.1} times faster); at most {longest:.2} s", whole / typical);
 }

@@ -11,7 +11,7 @@ use super::outline::{Item, UNROLL};
 use crate::tools::gnu::tokens::is_word_byte;
 
 /// More would cost more in starting cicc than they save.
-const MOST_GROUPS: usize = 16;
+const MOST_GROUPS: usize = 32;
 /// With fewer, an edit would save little more than the extra run of the front end costs.
 const FEWEST_GROUPS: usize = 4;
 /// Weights are in tokens. cicc takes twice as long for this many as it needs to start and to read the usual headers.

@@ -16,6 +16,8 @@ const MOST_GROUPS: usize = 32;
 const MOST_LINES: usize = 1 << 24;
 /// Calls below this depth are not counted.
 const MOST_DEPTH: usize = 64;
+/// A function counts once more for each loop with `#pragma unroll`, up to this many.
+const MOST_UNROLLED_LOOPS: usize = 3;
 
 /// With these linkages, the optimizer drops a function or variable that nothing uses.
 const DISCARDABLE: [&str; 6] = ["internal", "private", "linkonce", "linkonce_odr", "available_externally", "external"];
@@ -68,7 +70,7 @@ fn group_count(module: &Module<'_>) -> usize {
     1 << (lines / LINES_IN_A_GROUP).clamp(fewest, MOST_GROUPS).ilog2()
 }
 
-/// The lines that a function would have with all its calls inlined, which is what GPU code mostly becomes.
+/// The lines that a function would have with its calls inlined and its loops unrolled, which is what GPU code mostly becomes.
 fn lines_when_inlined(module: &Module<'_>, index: usize, depth: usize, known: &mut HashMap<usize, usize>) -> usize {
     let function = &module.items[index];
     if !function.is_function_definition() || depth == 0 {
@@ -85,8 +87,18 @@ fn lines_when_inlined(module: &Module<'_>, index: usize, depth: usize, known: &m
             lines = MOST_LINES.min(lines + lines_when_inlined(module, callee, depth - 1, known));
         }
     }
+    let unrolled_loops = function.mentions.iter().filter(|mention| is_unrolled_loop(module, mention)).count();
+    lines = MOST_LINES.min(lines * (1 + unrolled_loops.min(MOST_UNROLLED_LOOPS)));
     known.insert(index, lines);
     lines
+}
+
+/// A loop's node is distinct, and lists the nodes of its pragmas.
+fn is_unrolled_loop(module: &Module<'_>, mention: &Mention<'_>) -> bool {
+    let item_of = |mention: &Mention<'_>| module.index_of(mention.name).map(|index| &module.items[index]);
+    let Some(node) = item_of(mention).filter(|node| node.name.sigil == Sigil::Metadata) else { return false };
+    node.text.contains(" = distinct !{")
+        && node.mentions.iter().filter_map(item_of).any(|hint| hint.text.contains("\"llvm.loop.unroll.enable\""))
 }
 
 /// These items, and the types, variables and functions that they use, directly or not.
