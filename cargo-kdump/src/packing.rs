@@ -17,8 +17,9 @@ const MOST_VERSIONS: usize = 32;
 
 /// `built` has the units of a build that ran in this process, and is empty for any other.
 pub fn pack_after(build: &BuildRecord, built: &[Built], environment: &Environment) {
-    let is_news = build.units.iter().any(|listed| listed.outcome != Outcome::Hit);
-    if !is_news || !environment.cache_mode().is_ok_and(|mode| matches!(mode, Mode::On | Mode::Verify)) {
+    if build.units.iter().all(|listed| listed.ran.is_empty())
+        || !environment.cache_mode().is_ok_and(|mode| matches!(mode, Mode::On | Mode::Verify))
+    {
         return;
     }
     let Ok(folder) = environment.cache_folder(build.request.starting_folder(environment)) else { return };
@@ -32,7 +33,8 @@ pub fn pack_after(build: &BuildRecord, built: &[Built], environment: &Environmen
             let emitted = unit.artifacts.iter().filter(|file| file.stage.is_some_and(|it| build.request.emits(it)));
             delivered.extend(emitted.map(|artifact| artifact.file.blob));
         }
-        if listed.outcome == Outcome::Hit {
+        // An incremental build makes a new version after a comment, and yet is a hit.
+        if listed.outcome == Outcome::Hit && unit.created < build.started {
             continue;
         }
         blobs.extend(blobs_of(unit.id, &store));

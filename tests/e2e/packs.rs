@@ -53,6 +53,16 @@ fn only_the_latest_delivery_stays_plain(route: Route) {
 }
 
 #[test]
+fn an_incremental_hit_packs_the_version_that_it_replaces() {
+    let project = Project::new(Route::Bare);
+    project.write("a.cu", source("7001"));
+    let mut story = Story::begin(project, "a.cu --incremental");
+    let first = story.text();
+    story.write("a.cu", format!("// Words.\n{}", source("7001")));
+    assert_eq!((story.rebuild(), forms(&story, &first)), ((0, true), (false, true)));
+}
+
+#[test]
 fn the_command_packs_what_scripts_have_built_and_scripts_read_it() {
     let package = Crate::new(Route::Bare, "build.file(\"a.cu\").compile(\"kernels\")", "1");
     package.write("a.cu", source("7001")).kdump("build").succeeds();
