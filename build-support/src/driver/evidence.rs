@@ -75,7 +75,7 @@ impl Evidence {
             lines.insert(line(&[Claim::Devices.name(), answer, vendor])?);
         }
         let mut text: String = lines.into_iter().collect();
-        let parts = parts_of_places(plans, units);
+        let parts = if prober.trail.has_other_preprocessor() { None } else { parts_of_places(plans, units) };
         for (query, value) in answers_in_facts(plans, units)? {
             text += &fact_line(&query, value, observer, parts.as_ref())?;
         }

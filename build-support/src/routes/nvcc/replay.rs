@@ -68,6 +68,7 @@ pub fn visit_namesake_on_path(draft: &mut Draft<'_, '_>, word: &str, program: &P
         return;
     }
     let Some(namesake) = draft.prober.on_path(word).filter(|namesake| namesake != program) else { return };
+    draft.prober.trail.mark_other_preprocessor();
     let as_nvcc_asks = ["-E", "-x", "c++", "-"].map(String::from);
     if driver::expand(draft.prober, &namesake, &as_nvcc_asks, &draft.graph.roots).is_err() {
         draft.prober.trail.mark_gap();

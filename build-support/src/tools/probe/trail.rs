@@ -23,6 +23,7 @@ pub struct Visit {
 pub struct Trail {
     visits: RefCell<BTreeMap<PathBuf, Visit>>,
     has_gap: Cell<bool>,
+    has_other_preprocessor: Cell<bool>,
 }
 
 impl Trail {
@@ -43,6 +44,15 @@ impl Trail {
     /// Notes that an answer depends on more than these places, so that every build must ask for it again.
     pub fn mark_gap(&self) {
         self.has_gap.set(true);
+    }
+
+    /// Notes that a preprocessor which no step uses has looked for headers, in folders that only it knows.
+    pub fn mark_other_preprocessor(&self) {
+        self.has_other_preprocessor.set(true);
+    }
+
+    pub fn has_other_preprocessor(&self) -> bool {
+        self.has_other_preprocessor.get()
     }
 
     /// All that was visited, or `None` if that does not decide the plan.
