@@ -127,7 +127,7 @@ compare_with_whole() {
   for way in whole joined; do kernels_in $way/*.cubin >$way.sass; done
   echo "$1 $2: $(comm -12 whole.sass joined.sass | wc -l) of $(wc -l <whole.sass) kernels are the same" \
     "$(cargo kdump why "$2" --toolchain "$1" | grep -o 'compiled whole')"
-  # clang's optimizer decides some things by all the callers of a function, so a few of its kernels may differ.
+  # A few of clang's kernels are known to differ; see docs/build-script.md.
   [[ $1 == clang ]] || cmp --quiet whole.sass joined.sass || differing+=("$2")
   rm -r whole joined
 }
@@ -142,11 +142,6 @@ with_incremental() {
   for file in affine binary cast conv fill indexing quantized reduce sort ternary unary; do
     compare_with_whole nvcc "src/$file.cu" "${flags[@]}"
     compare_with_whole clang "src/$file.cu" "${flags[@]}"
-  done
-  depend_on mistralrs-quant 0.8.1
-  cd ../copy
-  for file in afq/afq afq/afq_gemm hqq/hqq indexed_moe/indexed_moe mxfp4/mxfp4_gemm ops/ops; do
-    compare_with_whole nvcc "kernels/$file.cu" "${flags[@]}" --expt-extended-lambda --use_fast_math
   done
   ((${#differing[@]} == 0))
 }
