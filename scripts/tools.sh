@@ -258,17 +258,24 @@ need_rust_for_gpus() {
     ln -sfn "$(rustc --print sysroot)" "$sysroot"
     return
   fi
-  local work=$sysroot.partial libraries=lib/rustlib/$target/lib
-  rm -rf "$work"
+  build_rust_library $target core "$sysroot.partial"
+  mv "$sysroot.partial" "$sysroot"
+}
+
+# Takes a target, the crates of Rust's own library to build for it, and the folder that is to be their sysroot.
+build_rust_library() {
+  local work=$3.work libraries=$3/lib/rustlib/$1/lib version
+  version=$(rustc --version | cut -d' ' -f2)
+  rm -rf "$3" "$work"
   from_conda_forge "$work/source" "rust-src=$version"
-  mkdir -p "$work/empty/src" "$work/sysroot/$libraries"
+  mkdir -p "$work/empty/src" "$libraries"
   printf '[package]\nname = "empty"\nedition = "2021"\n[workspace]\n' >"$work/empty/Cargo.toml"
   echo '#![no_std]' >"$work/empty/src/lib.rs"
   RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$work/source/lib/rustlib/src/rust/library \
     RUSTFLAGS=--remap-path-prefix=$work/source/lib/rustlib/src/rust=/rustc/$version \
-    cargo build --quiet --release -Zbuild-std=core --target $target --manifest-path "$work/empty/Cargo.toml" \
+    cargo build --quiet --release "-Zbuild-std=$2" --target "$1" --manifest-path "$work/empty/Cargo.toml" \
     --target-dir "$work/target"
-  cp "$work/target/$target"/release/deps/lib{core,compiler_builtins}-*.{rlib,rmeta} "$work/sysroot/$libraries"
-  mv "$work/sysroot" "$sysroot"
+  rm "$work/target/$1"/release/deps/libempty-*
+  cp "$work/target/$1"/release/deps/*.{rlib,rmeta} "$libraries"
   rm -rf "$work"
 }

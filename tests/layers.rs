@@ -140,3 +140,23 @@ fn each_layer_says_what_it_may_import() {
         }
     }
 }
+
+#[test]
+fn what_differs_between_systems_is_in_os() {
+    const SIGNS: [&str; 9] = [
+        "cfg(unix",
+        "cfg(windows",
+        "cfg!(unix",
+        "cfg!(windows",
+        "target_os",
+        "target_arch",
+        "std::os::",
+        "libc::",
+        ".canonicalize()",
+    ];
+    for folder in ["build-support/src", "cargo-kdump/src"] {
+        for (name, text) in sources(folder).iter().filter(|(name, _)| !name.starts_with("os/")) {
+            assert_eq!(SIGNS.iter().find(|sign| text.contains(*sign)), None, "in {folder}/{name}");
+        }
+    }
+}

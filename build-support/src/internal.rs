@@ -41,6 +41,7 @@ pub mod records {
     pub use crate::model::stage::Stage;
     pub use crate::model::step::Command;
     pub use crate::model::tag::{Tag, plain_name};
+    pub use crate::routes::nvcc::whole::steps::PREPROCESS_NAME as WHOLE_PREPROCESSOR;
     pub use crate::vendors::cpu::analysis::LoopChoice;
     pub use crate::vendors::nvidia::images::resources_file;
 }
@@ -103,7 +104,8 @@ pub mod text {
 pub mod os {
     pub use crate::os::files::{replace, write_if_changed};
     pub use crate::os::interrupt::{Deferral, held_signal};
-    pub use crate::os::links::symlink;
-    pub use crate::os::platform::{make_runnable, replace_this_process};
+    pub use crate::os::paths::{RealPath, is_absolute, with_slashes};
+    pub use crate::os::platform;
+    pub use crate::os::process::replace_this_process;
     pub use crate::os::threads::{cores, in_parallel, locked};
 }

@@ -114,8 +114,9 @@ impl Layout {
         let folder = self.path(folder);
         let mut builder = tempfile::Builder::new();
         builder.prefix(TEMPORARY_PREFIX).rand_bytes(12);
-        os::use_ordinary_permissions(&mut builder);
-        let file = self.create_in(&folder, || builder.tempfile_in(&folder)).at("write in", &folder)?;
+        // The crate's own files would stay private to their owner, and marked as temporary on Windows.
+        let create = || builder.make_in(&folder, |path| File::create_new(path));
+        let file = self.create_in(&folder, create).at("write in", &folder)?;
         self.share_with_group(file.path(), FILE_BITS);
         Ok(file)
     }
@@ -152,7 +153,7 @@ impl Layout {
     /// Runs `create`, which makes a file in `folder`. If the folder is missing, or was purged just now, it is made.
     fn create_in<T>(&self, folder: &Path, mut create: impl FnMut() -> io::Result<T>) -> io::Result<T> {
         for _ in 0..FOLDER_RETRIES {
-            match create() {
+            match os::retry_while_in_use(&mut create) {
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                     self.make_folder(folder)?;
                 }

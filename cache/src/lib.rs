@@ -53,6 +53,11 @@ pub use hash::Hash;
 pub use held::Held;
 pub use index::Index;
 pub use lock::{Lease, Lock};
+#[doc(hidden)]
+pub use os::retry_while_in_use;
+#[cfg(windows)]
+#[doc(hidden)]
+pub use os::volume_and_number;
 pub use record::Record;
 pub use store::Store;
 pub use sweep::{Policy, Removal};

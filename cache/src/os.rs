@@ -1,9 +1,9 @@
 //! All that differs between platforms.
 
-#[cfg(not(unix))]
-pub(crate) use portable::*;
 #[cfg(unix)]
-pub(crate) use unix::*;
+pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
 
 #[cfg(unix)]
 mod unix {
@@ -29,9 +29,9 @@ mod unix {
         DirBuilder::new().mode(0o700).recursive(true).create(path)
     }
 
-    /// Gives temporary files the permissions of any new file. By default, only their owner could read them.
-    pub fn use_ordinary_permissions(builder: &mut tempfile::Builder<'_, '_>) {
-        builder.permissions(Permissions::from_mode(0o666));
+    /// Performs an operation on a file. Here, it does not matter who else has that open.
+    pub fn retry_while_in_use<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        operation()
     }
 
     /// Fails if a file may not be this long, as under `ulimit -f`. The system would kill a process that tried.
@@ -61,14 +61,24 @@ mod unix {
     }
 }
 
-/// The same functions, as far as the standard library alone can provide them.
-#[cfg(not(unix))]
-mod portable {
+#[cfg(windows)]
+mod windows {
     use std::fs::{self, File};
     use std::io;
+    use std::os::windows::fs::OpenOptionsExt;
+    use std::os::windows::io::AsRawHandle;
     use std::path::Path;
-    use std::time::SystemTime;
+    use std::time::{Duration, SystemTime};
 
+    use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION};
+    use windows_sys::Win32::Storage::FileSystem::{
+        BY_HANDLE_FILE_INFORMATION, FILE_WRITE_ATTRIBUTES, GetFileInformationByHandle,
+    };
+
+    /// The pauses double up to this, and so add up to about two seconds.
+    const LONGEST_PAUSE: Duration = Duration::from_millis(1024);
+
+    /// Files take their rights from their folder here.
     pub fn mode(_path: &Path) -> Option<u32> {
         None
     }
@@ -81,18 +91,47 @@ mod portable {
         fs::create_dir_all(path)
     }
 
-    pub fn use_ordinary_permissions(_builder: &mut tempfile::Builder<'_, '_>) {}
-
     pub fn check_size_limit(_length: usize) -> io::Result<()> {
         Ok(())
     }
 
     pub fn touch(path: &Path) -> bool {
-        let Ok(file) = File::options().write(true).open(path) else { return false };
+        // Other readers' share modes never forbid this kind of access.
+        let Ok(file) = File::options().access_mode(FILE_WRITE_ATTRIBUTES).open(path) else { return false };
         file.set_modified(SystemTime::now()).is_ok()
     }
 
-    pub fn is_same_file(_file: &File, path: &Path) -> bool {
-        path.exists()
+    pub fn is_same_file(file: &File, path: &Path) -> bool {
+        File::open(path).is_ok_and(|named| volume_and_number(&named) == volume_and_number(file))
+    }
+
+    /// What Unix calls a file's device and inode.
+    pub fn volume_and_number(file: &File) -> Option<(u64, u64)> {
+        let mut found = BY_HANDLE_FILE_INFORMATION::default();
+        // SAFETY: the handle is open, and the pointer outlives the call.
+        if unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut found) } == 0 {
+            return None;
+        }
+        Some((
+            found.dwVolumeSerialNumber.into(),
+            u64::from(found.nFileIndexHigh) << 32 | u64::from(found.nFileIndexLow),
+        ))
+    }
+
+    /// Repeats an operation while another process, such as a reader or a virus scanner, has its file open.
+    pub fn retry_while_in_use<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        let mut pause = Duration::from_millis(1);
+        loop {
+            match operation() {
+                Err(cause) if is_in_use(&cause) && pause <= LONGEST_PAUSE => std::thread::sleep(pause),
+                outcome => return outcome,
+            }
+            pause *= 2;
+        }
+    }
+
+    /// Access is also denied to a file that is deleted but still open.
+    fn is_in_use(error: &io::Error) -> bool {
+        error.raw_os_error().is_some_and(|code| [ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION].contains(&(code as u32)))
     }
 }

@@ -258,7 +258,7 @@ impl Store {
 
     pub(crate) fn remove(&self, link: Link) -> Result<()> {
         let path = self.path(link);
-        match fs::remove_file(&path) {
+        match os::retry_while_in_use(|| fs::remove_file(&path)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             result => result.at("remove", &path),
         }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
@@ -13,6 +13,7 @@ use kdump_build::internal::building::{EVENT_FILE_VARIABLE, Event, decode_event};
 
 use crate::context::Context;
 use crate::os::child::SignalRelay;
+use crate::os::shared_file::SharedFile;
 use crate::render::progress::Progress;
 
 /// How often the event file is read while Cargo prints nothing.
@@ -28,7 +29,7 @@ pub fn run(
     progress: &Progress,
 ) -> Result<bool> {
     let mut events = EventFile::new().context("cannot make a temporary file")?;
-    let mut cargo = command(options, &events.path, context).envs(variables).spawn().context("cannot run cargo")?;
+    let mut cargo = command(options, &events.file.path, context).envs(variables).spawn().context("cannot run cargo")?;
     let lines = read_lines_in_background(cargo.stderr.take().expect("standard error is piped"));
     let mut relay = Relay::default();
     let mut signals = SignalRelay::default();
@@ -67,33 +68,16 @@ fn command(options: &[OsString], event_file: &Path, context: &Context) -> Comman
 
 /// The temporary file to which build scripts append their events, one on each line.
 struct EventFile {
-    path: PathBuf,
+    file: SharedFile,
     reader: BufReader<File>,
     /// The start of a line that a script has not finished writing.
     partial_line: Vec<u8>,
-    /// The file exists until this is dropped.
-    _owner: Box<dyn Write>,
 }
 
 impl EventFile {
     fn new() -> io::Result<Self> {
-        // Where a file with no name can be reached through /proc, not even Ctrl-C leaves one behind.
-        #[cfg(target_os = "linux")]
-        {
-            use std::os::fd::AsRawFd;
-            let file = tempfile::tempfile()?;
-            let path = PathBuf::from(format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()));
-            if let Ok(reader) = File::open(&path) {
-                return Ok(Self::reading(path, reader, Box::new(file)));
-            }
-        }
-        let file = tempfile::NamedTempFile::new()?;
-        let reader = file.reopen()?;
-        Ok(Self::reading(file.path().to_owned(), reader, Box::new(file)))
-    }
-
-    fn reading(path: PathBuf, reader: File, owner: Box<dyn Write>) -> Self {
-        Self { path, reader: BufReader::new(reader), partial_line: Vec::new(), _owner: owner }
+        let file = SharedFile::new()?;
+        Ok(Self { reader: BufReader::new(File::open(&file.path)?), partial_line: Vec::new(), file })
     }
 
     /// The next event that has been written in full. Lines that hold no event are skipped.

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
+use kdump_build::internal::os::RealPath;
 use kdump_build::internal::os::replace;
 use kdump_build::internal::text::without_byte_order_mark;
 use toml_edit::{DocumentMut, Item, Table, Value};
@@ -99,7 +100,7 @@ impl CargoManifest {
         let old = File::options().append(true).open(path);
         let permissions = old.with_context(|| format!("cannot write {}", path.display()))?.metadata()?.permissions();
         let content = self.content();
-        replace(&path.canonicalize()?, |file| {
+        replace(&path.real_path()?, |file| {
             file.set_permissions(permissions)?;
             file.write_all(content.as_bytes())
         })?;

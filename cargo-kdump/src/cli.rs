@@ -97,10 +97,8 @@ impl Command {
 
 pub fn run() -> ExitCode {
     let arguments = arguments();
-    if let [_, first, real, rest @ ..] = arguments.as_slice()
-        && first == stand_in::FIRST_ARGUMENT
-    {
-        return stand_in::serve(real.as_ref(), rest);
+    if let Some((real, arguments)) = stand_in::called_for(&arguments) {
+        return stand_in::serve(&real, arguments);
     }
     let Cli { mut command, mut global } = Cli::parse_from(arguments);
     if let Command::Build(build) = &mut command {

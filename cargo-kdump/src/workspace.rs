@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, bail};
 use cargo_metadata::{DependencyKind, Metadata, MetadataCommand};
 use kdump_build::internal::building::{Caller, SettingKey, build_folders};
+use kdump_build::internal::os::RealPath;
 use kdump_build::internal::records::{BuildRecord, Stamp, builds_in, is_retired};
 use kdump_cache::{Kind, Store};
 
@@ -258,5 +259,5 @@ fn restore_non_utf8_folder(build: &mut BuildRecord, folder: &Path) {
 
 /// The path with its links resolved, or as it is if it does not exist.
 fn canonical(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    path.real_path().unwrap_or_else(|_| path.to_owned())
 }

@@ -72,4 +72,5 @@ mod tags;
 mod toolchains;
 mod toy_compiler;
 mod tracing;
+mod whole_nvcc;
 mod workflow;

@@ -121,7 +121,7 @@ fn the_host_compiler_is_the_one_that_the_variable_names() {
 }
 
 #[test]
-fn a_release_that_kdump_has_not_met_is_cached_if_it_can_be_and_otherwise_runs_whole() {
+fn a_release_that_kdump_has_not_met_runs_by_steps_if_it_can_and_otherwise_whole() {
     let mut project = Project::new(Route::Nvcc);
     project.write("k/a.cu", kernel("a", "7001"));
     let expected = project.compile_cold("k");
@@ -137,7 +137,7 @@ fn a_release_that_kdump_has_not_met_is_cached_if_it_can_be_and_otherwise_runs_wh
     // Now its cicc works only for nvcc itself.
     fs::remove_dir_all(story.cache()).unwrap();
     story.hook("[ $tool$probing = cicc ] && [ -z \"$_HERE_\" ] && exit 1");
-    story.kdump("compile k --out o --emit ptx,object").succeeds().reports_once("is not cached");
+    story.kdump("compile k --out o --emit ptx,object").succeeds().omits("warning");
     assert_eq!(tools::instructions(&story.read("o/a.sm_80.ptx")), tools::instructions(&story.text()));
     assert!(tools::sass_of(&story.root.join("o/a.sm_80.o")).concat().contains("0x1b59"));
     story.kdump("show a --stage sass").succeeds().prints("0x1b59");

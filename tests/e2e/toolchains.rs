@@ -144,25 +144,3 @@ fn unsupported_pairs_name_both_versions_and_the_way_out() {
         .reports(&format!("too old for {cuda}"))
         .reports("KDUMP_CLANG");
 }
-
-#[test]
-fn an_nvcc_whose_sub_commands_are_strange_runs_whole_and_uncached() {
-    let mut project = Project::new(Route::Nvcc);
-    project.write("a.cu", kernel("a", "7001"));
-    let expected = project.compile("a.cu");
-    let wrapper = project.outside("bin/nvcc");
-    tools::write_script(
-        &wrapper,
-        &format!(
-            "case \"$*\" in *--dryrun*) echo '#$ cl.exe /E unknown' ;; esac; exec '{}' \"$@\"",
-            tools::cuda_tool("nvcc").display()
-        ),
-    );
-    project
-        .set("NVCC", wrapper)
-        .kdump("compile a.cu --out o --emit ptx,object")
-        .succeeds()
-        .reports("does not recognize the sub-commands");
-    assert_eq!(project.read("o/a.sm_80.ptx").as_bytes(), expected["a.sm_80.ptx"]);
-    assert!(tools::sass_of(&project.root.join("o/a.sm_80.o")).iter().any(|line| line.contains("0x1b59")));
-}

@@ -177,12 +177,15 @@ fn plan_and_run(
         warnings.push(warning);
     }
 
-    let runtime_folders: BTreeSet<_> = plans.iter().flat_map(|plan| plan.chosen.toolchain.runtime_folders()).collect();
+    let mut runtime_folders = BTreeSet::new();
+    for plan in &plans {
+        runtime_folders.extend(plan.chosen.toolchain.runtime_folders(plan.spec.options.host.triple.as_deref(), prober));
+    }
     let results = Results {
         inputs: Inputs::gather(request, &plans, &units, prober, &engine.observer),
         warnings,
         variant: variant_of(request, &plans),
-        runtime_folders: runtime_folders.into_iter().cloned().collect(),
+        runtime_folders: runtime_folders.into_iter().collect(),
         units,
     };
     Ok((plans, results))

@@ -11,6 +11,7 @@ use super::{IR_NEEDS_CLANG, registry};
 use crate::Result;
 use crate::engine::Engine;
 use crate::engine::cache::Cache;
+use crate::engine::executor::Wanted;
 use crate::engine::executor::{Exit, Spawn};
 use crate::engine::slots::Slots;
 use crate::error::{bail, error};
@@ -106,7 +107,7 @@ impl<'a> Reader<'a> {
             command: &command,
             roots: &unit.roots,
             inputs: inputs.to_vec(),
-            wanted: wanted.to_vec(),
+            wanted: Wanted::Named(wanted.to_vec()),
             withdrawal: &Withdrawal::default(),
         };
         let exit = self.uninterrupted(|| self.engine.executor.run(spawn))?;

@@ -23,6 +23,7 @@ use crate::model::graph::Graph;
 use crate::model::request::{Caller, Request};
 use crate::model::roots;
 use crate::model::step::Step;
+use crate::os::paths::is_absolute;
 use crate::os::threads::locked;
 
 pub struct Recorder<'a> {
@@ -115,8 +116,9 @@ impl<'a> Recorder<'a> {
     /// Stores the source and the package's own headers, as the preprocessor read them.
     fn keep_sources(&self, graph: &Graph, runs: &[Run]) -> Vec<Stored> {
         let generated = roots::root(roots::OUT_DIR);
-        let is_own =
-            |name: &str| name == graph.source || name.starts_with(&generated) || !name.starts_with(['/', '\0']);
+        let is_own = |name: &str| {
+            name == graph.source || name.starts_with(&generated) || !(name.starts_with('\0') || is_absolute(name))
+        };
         let files = runs.iter().flat_map(|run| run.facts_about(Subject::File));
         let mut own: Vec<&Fact> = files.filter(|fact| is_own(&fact.name)).collect();
         own.sort_by_key(|fact| (fact.name != graph.source, &fact.name));

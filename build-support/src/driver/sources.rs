@@ -15,6 +15,7 @@ use crate::model::language::{InFolders, Language};
 use crate::model::request::{Caller, Request, Setting, SettingKey, Source};
 use crate::model::stage::Stage;
 use crate::model::target::{Side, words_of};
+use crate::os::paths::RealPath;
 use crate::os::tree::{MAX_NAMES, Tree};
 use crate::routes::nvcc::{self, CUDA};
 use crate::tools::flags::Property;
@@ -149,13 +150,13 @@ fn written_folders(request: &Request, environment: &Environment) -> Vec<PathBuf>
     if let Ok(Some(Destination::Folder(folder))) = Destination::of(request, environment) {
         folders.push(folder);
     }
-    folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect()
+    folders.iter().filter_map(|folder| folder.real_path().ok()).collect()
 }
 
 /// Whether a file is a stage from an earlier build, such as `k.sm_80.ll`.
 fn is_own_output(file: &Path, written_folders: &[PathBuf]) -> bool {
     let has_arch = file.file_stem().is_some_and(|stem| Path::new(stem).extension().is_some());
-    has_arch && file.with_file_name("").canonicalize().is_ok_and(|folder| written_folders.contains(&folder))
+    has_arch && file.with_file_name("").real_path().is_ok_and(|folder| written_folders.contains(&folder))
 }
 
 fn wants_host_code(request: &Request) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::executor::{Exit, Spawn};
+use super::executor::{Exit, Spawn, Wanted};
 use super::job::{Job, StepResult};
 use super::observer::{Timestamp, location_of};
 use super::{Engine, proof};
@@ -11,12 +11,13 @@ use crate::error::At;
 use crate::format::fact::{Fact, Subject};
 use crate::format::frozen;
 use crate::format::run::Run;
-use crate::model::action::{Called, Findings, Finishing, Transform, Uncacheable, Work};
+use crate::model::action::{Called, Findings, Finishing, Gathering, Transform, Uncacheable, Work};
 use crate::model::blob::Blob;
 use crate::model::roots::{self, Roots};
 use crate::model::scan::{READ_LIST, ToolReport};
 use crate::model::step::{Command, Output, Step};
 use crate::os::interrupt::Withdrawal;
+use crate::os::platform;
 use crate::os::process::{Ending, Status};
 use crate::text::without_byte_order_mark;
 
@@ -79,8 +80,12 @@ pub fn complete(engine: &Engine<'_>, job: &Job<'_>, run: Run, start: Timestamp, 
         result.run.messages.clear();
         result.run.failure = None;
     } else if result.run.failure.is_none() {
+        let mut findings = Findings::default();
+        if let Some(gather) = job.step.action.gather {
+            gather(Gathering { step: job.step, files: &mut exit.files, roots: &exit.roots }, &mut findings);
+        }
         let written = take_outputs(job.step, &mut exit, &mut result.run);
-        finish_outputs(job, written, &source_as_given, &exit.roots, &mut result);
+        finish_outputs(job, written, &source_as_given, &exit.roots, findings, &mut result);
     }
     let report = ToolReport {
         step: job.step,
@@ -154,15 +159,16 @@ fn spawn<'j>(
             *arg = roots::work_file(UNMARKED_SOURCE);
         }
     }
-    let mut wanted: Vec<_> = job.step.outputs.iter().map(|output| output.file.as_str()).collect();
-    wanted.push(READ_LIST);
+    let names = job.step.outputs.iter().map(|output| output.file.as_str()).chain([READ_LIST]);
+    let wanted = if job.step.action.gather.is_some() { Wanted::All } else { Wanted::Named(names.collect()) };
     let roots = job.unit.roots;
     let Some(before) = job.step.command.before.as_deref() else {
         let exit = engine.executor.run(Spawn { command: &command, roots, inputs, wanted, withdrawal })?;
         return Ok(Ran::new(exit, &job.step.command));
     };
 
-    let mut first = engine.executor.run(Spawn { command: before, roots, inputs, wanted: Vec::new(), withdrawal })?;
+    let nothing = Wanted::Named(Vec::new());
+    let mut first = engine.executor.run(Spawn { command: before, roots, inputs, wanted: nothing, withdrawal })?;
     let passed_on = std::mem::take(&mut first.stdout);
     if first.ending.status != Status::Exited(0) {
         return Ok(Ran::new(first, before));
@@ -174,11 +180,11 @@ fn spawn<'j>(
 
 /// Gives the messages for people. Whatever else the tool printed becomes one of its files.
 fn take_messages(step: &Step, exit: &mut Exit) -> String {
-    let mut printed = std::mem::take(&mut exit.stdout);
+    let mut printed = with_plain_line_ends(std::mem::take(&mut exit.stdout));
     if let Some(file) = &step.command.stdout {
         exit.files.insert(file.clone(), std::mem::take(&mut printed));
     }
-    printed.append(&mut exit.stderr);
+    printed.extend(with_plain_line_ends(std::mem::take(&mut exit.stderr)));
     // In portable text a NUL marks a root.
     let printed = String::from_utf8_lossy(&printed).replace('\0', "");
 
@@ -193,6 +199,21 @@ fn take_messages(step: &Step, exit: &mut Exit) -> String {
         messages += "\n(kdump keeps no more than 1 MiB of messages)\n";
     }
     messages
+}
+
+/// What is stored is the same on every system.
+fn with_plain_line_ends(text: Vec<u8>) -> Vec<u8> {
+    if !platform::WRITES_CRLF {
+        return text;
+    }
+    let mut plain = Vec::with_capacity(text.len());
+    for line in text.split_inclusive(|&byte| byte == b'\n') {
+        match line.strip_suffix(b"\r\n") {
+            Some(content) => plain.extend([content, b"\n"].concat()),
+            None => plain.extend_from_slice(line),
+        }
+    }
+    plain
 }
 
 /// Fails the run if an output is missing.
@@ -214,6 +235,7 @@ fn finish_outputs(
     written: Vec<(Output, Vec<u8>)>,
     source_as_given: &str,
     roots_as_run: &Roots,
+    mut findings: Findings,
     result: &mut StepResult,
 ) {
     let finishing = Finishing {
@@ -225,7 +247,6 @@ fn finish_outputs(
         roots: job.unit.roots,
         roots_as_run,
     };
-    let mut findings = Findings::default();
     for (output, bytes) in written {
         let finished = (job.step.action.finish)(&finishing, &output, bytes, &mut findings);
         result.add_output(&output.file, Blob::new(finished));
@@ -254,7 +275,7 @@ pub fn in_process(transform: Transform, job: &Job<'_>, run: Run) -> StepResult {
             let planned = job.step.outputs.iter().cloned().zip(made.outputs);
             let further = made.further_files.into_iter().map(|(file, text)| (Output::new(&file), text));
             let written = planned.chain(further).map(|(output, text)| (output, text.into_bytes())).collect();
-            finish_outputs(job, written, job.unit.source, job.unit.roots, &mut result);
+            finish_outputs(job, written, job.unit.source, job.unit.roots, Findings::default(), &mut result);
         }
         Err(failure) => result.run.failure = Some(failure),
     }

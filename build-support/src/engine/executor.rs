@@ -19,9 +19,14 @@ pub struct Spawn<'a> {
     pub roots: &'a Roots,
     /// The files to put into the scratch folder, each with its name.
     pub inputs: Vec<(&'a str, &'a [u8])>,
-    /// The names of the files to take from there afterwards.
-    pub wanted: Vec<&'a str>,
+    pub wanted: Wanted<'a>,
     pub withdrawal: &'a Withdrawal,
+}
+
+/// The files to take from the scratch folder afterwards.
+pub enum Wanted<'a> {
+    Named(Vec<&'a str>),
+    All,
 }
 
 pub struct Exit {

@@ -5,13 +5,14 @@ use std::io;
 use std::path::Path;
 use std::time::Instant;
 
-use super::executor::{Executor, Exit, Spawn};
+use super::executor::{Executor, Exit, Spawn, Wanted};
 use crate::Result;
 use crate::error::{At, bail, error, utf8};
 use crate::model::environment::Environment;
 use crate::model::roots::{self, Roots};
 use crate::model::step::Command;
 use crate::os::capture::Capture;
+use crate::os::paths::with_slashes;
 use crate::os::scratch::Scratch;
 use crate::os::{links, platform, process, room};
 
@@ -25,7 +26,7 @@ impl Executor for LocalExecutor<'_> {
         let scratch = Scratch::new()?;
         let mut roots = spawn.roots.clone();
         let _links = link_awkward_roots(&mut roots)?;
-        roots.named.push((roots::WORK.to_owned(), utf8(&scratch.path)?.to_owned()));
+        roots.named.push((roots::WORK.to_owned(), with_slashes(utf8(&scratch.path)?).into_owned()));
         for (file, bytes) in spawn.inputs {
             scratch.write(file, bytes)?;
         }
@@ -42,9 +43,13 @@ impl Executor for LocalExecutor<'_> {
         }
 
         let mut files = HashMap::new();
-        for file in spawn.wanted {
-            if let Some(bytes) = scratch.read(file) {
-                files.insert(file.to_owned(), bytes);
+        let wanted = match spawn.wanted {
+            Wanted::Named(names) => names.into_iter().map(str::to_owned).collect(),
+            Wanted::All => scratch.names(),
+        };
+        for file in wanted {
+            if let Some(bytes) = scratch.read(&file) {
+                files.insert(file, bytes);
             }
         }
         Ok(Exit {
@@ -66,7 +71,9 @@ impl LocalExecutor<'_> {
         for (name, value) in &portable.variables {
             command.env(name, roots.resolve(self.environment.reveal(name, value)?));
         }
-        command.env("TMPDIR", scratch);
+        for name in platform::TEMPORARY_VARIABLES {
+            command.env(name, scratch);
+        }
         command.current_dir(if portable.in_package { &roots.package } else { scratch });
         Ok(command)
     }

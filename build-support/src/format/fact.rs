@@ -76,6 +76,7 @@ impl Fact {
             Dependency::Presence(path) => Self::new(Subject::Presence, path, value),
             Dependency::Likeness(paths) => Self::new(Subject::Likeness, &paths.join("\n"), value),
             Dependency::ComputedName(path) => Self::new(Subject::ComputedName, path, value),
+            Dependency::Location(path) => Self::new(Subject::Location, path, value),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::os::paths::RealPath;
 use kdump_cache::Hash;
 
 /// The index of the builds whose package is this folder, or whose output lies in this Cargo build folder.
@@ -20,5 +21,5 @@ pub fn lineage(package: &str, source: &str) -> Hash {
 }
 
 fn real_path(path: &Path) -> String {
-    path.canonicalize().as_deref().unwrap_or(path).display().to_string()
+    path.real_path().as_deref().unwrap_or(path).display().to_string()
 }

@@ -3,6 +3,8 @@
 //! The engine knows no compiler. All that it must know of a step, the step's action tells it. Each action is a static
 //! beside the code that plans it, and starts from [`Action::tool`] or [`Action::in_process`].
 
+use std::collections::HashMap;
+
 use super::blob::Blob;
 use super::graph::Restoring;
 use super::made::Transformed;
@@ -33,6 +35,8 @@ pub struct Action {
     pub prepare_input: fn(&Input, &Surroundings<'_>) -> Option<Vec<u8>>,
     /// Splits what the tool printed into messages for people and a report for kdump.
     pub sort_messages: fn(&Step, String, &Status) -> SortedMessages,
+    /// For a tool that names its files itself: makes the step's outputs from all that a run has left.
+    pub gather: Option<fn(Gathering<'_>, &mut Findings)>,
     /// Takes this machine's paths out of an output, and notes what the output shows.
     pub finish: fn(&Finishing<'_>, &Output, Vec<u8>, &mut Findings) -> Vec<u8>,
     /// The places at which an output is cut for storing, so that other units can share its pieces.
@@ -102,6 +106,7 @@ impl Action {
             suits_a_farm: false,
             prepare_input: |_, _| None,
             sort_messages: |_, printed, _| SortedMessages::for_people(printed),
+            gather: None,
             finish: |_, _, bytes, _| bytes,
             piece_ends: |_| Vec::new(),
         }
@@ -164,6 +169,15 @@ impl SortedMessages {
     pub fn for_people(text: String) -> Self {
         Self { for_people: text, report: None }
     }
+}
+
+/// What a tool has left in its scratch folder, its inputs included.
+pub struct Gathering<'a> {
+    pub step: &'a Step,
+    /// By their names.
+    pub files: &'a mut HashMap<String, Vec<u8>>,
+    /// Where the unit's roots were for the tool.
+    pub roots: &'a Roots,
 }
 
 /// What a finisher may look at.

@@ -125,6 +125,18 @@ pub struct HostOptions {
     pub mark_line: Option<String>,
 }
 
+impl HostOptions {
+    /// [`HostOptions::triple`] is one of Rust's. This is the same target as clang and LLVM name it.
+    pub fn llvm_triple(&self) -> Option<String> {
+        let (processor, rest) = self.triple.as_ref()?.split_once('-')?;
+        // Rust puts RISC-V's extensions into the name. LLVM's default for each system is the usual set.
+        let processor =
+            ["riscv32", "riscv64"].into_iter().find(|base| processor.starts_with(base)).unwrap_or(processor);
+        let rest = rest.replace("-gnullvm", "-gnu").replace("-sim", "-simulator");
+        Some(format!("{processor}-{rest}"))
+    }
+}
+
 impl Options {
     /// Such as `-O3`.
     pub fn level_flag(&self) -> String {
@@ -192,5 +204,19 @@ fn number_within(range: RangeInclusive<u32>, what: &str, text: &str) -> Result<u
     match text.trim().parse() {
         Ok(number) if range.contains(&number) => Ok(number),
         _ => bail!("{what} is `{text}`, but must be from {} to {}", range.start(), range.end()),
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn rust_s_targets_get_llvm_s_names() {
+    for (rust, llvm) in [
+        ("riscv64gc-unknown-linux-gnu", "riscv64-unknown-linux-gnu"),
+        ("aarch64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"),
+        ("aarch64-apple-ios-sim", "aarch64-apple-ios-simulator"),
+        ("x86_64-pc-windows-gnullvm", "x86_64-pc-windows-gnu"),
+    ] {
+        let host = HostOptions { triple: Some(rust.to_owned()), ..HostOptions::default() };
+        assert_eq!(host.llvm_triple().unwrap(), llvm);
     }
 }

@@ -7,6 +7,7 @@ use super::environment::Environment;
 use super::language::Language;
 use super::named::named_enum;
 use super::stage::Stage;
+use crate::os::paths::RealPath;
 
 /// The folder in `OUT_DIR` that holds one folder for each build.
 pub const DELIVERIES: &str = "kdump";
@@ -186,7 +187,7 @@ impl Request {
             return Some(&self.package_dir);
         }
         let start = environment.path("PWD")?;
-        let real = start.canonicalize().ok()?;
+        let real = start.real_path().ok()?;
         let is_related = self.package_dir.starts_with(&real) || self.out_dir.starts_with(&real);
         is_related.then_some(start)
     }

@@ -2,7 +2,7 @@
 //!
 //! Tools run in the package's root, so its files have relative names. Every other folder that may move is a named
 //! root. In keys and records a root stands as its name between two NUL characters, which no user's text can hold;
-//! in stages and line tables it reads `$NAME`.
+//! in stages and line tables it reads `$NAME`. Slashes point forward on every system.
 
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use super::cargo_layout as layout;
 use crate::Result;
 use crate::error::utf8;
+use crate::os::paths::{RealPath, after_folder, spellings_of, with_slashes};
 use crate::os::search::find;
 
 pub const CUDA: &str = "CUDA";
@@ -18,6 +19,9 @@ pub const CLANG: &str = "CLANG";
 /// rustc's own sysroot.
 pub const RUST: &str = "RUST";
 pub const LIBCLC: &str = "LIBCLC";
+/// The folder of one release of Microsoft's compiler.
+pub const MSVC: &str = "MSVC";
+pub const WINDOWS_SDK: &str = "WINSDK";
 pub const OUT_DIR: &str = "OUT_DIR";
 /// The scratch folder of the running step.
 pub const WORK: &str = "WORK";
@@ -25,7 +29,7 @@ pub const WORK: &str = "WORK";
 const OUTSIDE: &str = "DIR";
 
 /// The roots that hold none of the user's files.
-const SYSTEM_ROOTS: [&str; 6] = [CUDA, ROCM, CLANG, RUST, LIBCLC, WORK];
+const SYSTEM_ROOTS: [&str; 8] = [CUDA, ROCM, CLANG, RUST, LIBCLC, MSVC, WINDOWS_SDK, WORK];
 
 /// The portable form of a root itself.
 pub fn root(name: &str) -> String {
@@ -117,7 +121,7 @@ impl Roots {
         let Some(folder) = folder.to_str() else { return };
         // An outside folder goes first, so that it loses to any other root that it holds.
         let position = if name.starts_with(OUTSIDE) { 0 } else { self.named.len() };
-        self.named.insert(position, (name.to_owned(), folder.to_owned()));
+        self.named.insert(position, (name.to_owned(), with_slashes(folder).into_owned()));
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -174,7 +178,7 @@ impl Roots {
         if let Ok(relative) = path.strip_prefix(&self.package) {
             return Some(relative);
         }
-        let real_package = self.package.canonicalize().ok()?;
+        let real_package = self.package.real_path().ok()?;
         path.strip_prefix(real_package).ok()
     }
 
@@ -197,13 +201,13 @@ impl Roots {
     /// An absolute path into the package stays absolute: kdump passes none, so the user's own text must have named
     /// it, and would name the same file from another checkout.
     pub fn portable(&self, path: &str) -> String {
+        let path = with_slashes(path);
         for (name, folder) in self.named.iter().rev() {
-            let Some(rest) = path.strip_prefix(folder) else { continue };
-            if rest.is_empty() || rest.starts_with(['/', '\\']) {
+            if let Some(rest) = after_folder(&path, folder) {
                 return root(name) + rest;
             }
         }
-        path.to_owned()
+        path.into_owned()
     }
 
     /// Portable text as a tool must get it. A root that is not known stays as its label.
@@ -227,9 +231,11 @@ impl Roots {
     pub fn conceal(&self, text: &str) -> String {
         let mut text = text.to_owned();
         for (name, folder) in self.named.iter().rev() {
-            // There may be thousands of roots, and a text for each. Nearly all pairs end at this quick search.
-            if find(text.as_bytes(), folder.as_bytes()).is_some() {
-                text = text.replace(&format!("{folder}/"), &format!("${name}/"));
+            for spelling in spellings_of(folder) {
+                // There may be thousands of roots, and a text for each. Nearly all pairs end at this quick search.
+                if find(text.as_bytes(), spelling.as_bytes()).is_some() {
+                    text = text.replace(&spelling, &format!("${name}/"));
+                }
             }
         }
         text

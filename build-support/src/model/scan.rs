@@ -10,6 +10,7 @@ use super::roots::{self, Roots};
 use super::step::Step;
 use crate::os::identity::Identity;
 use crate::os::memos::Memos;
+use crate::os::paths::with_slashes;
 use crate::os::tree::Tree;
 
 /// The file in its scratch folder in which a tool lists what it read.
@@ -69,7 +70,7 @@ impl ToolReport<'_> {
         let mut seen = HashSet::new();
         let mut portable = Vec::new();
         for path in paths {
-            let path = self.roots_as_run.portable(roots::without_leading_dots(path));
+            let path = self.roots_as_run.portable(roots::without_leading_dots(&with_slashes(path)));
             if !path.is_empty() && !path.starts_with(&scratch) && seen.insert(path.clone()) {
                 portable.push(path);
             }
@@ -92,6 +93,8 @@ pub enum Dependency {
     Likeness(Vec<String>),
     /// A file that made it look for a name that nobody can tell. Its result is then never reused.
     ComputedName(String),
+    /// Where a folder is on this machine.
+    Location(String),
 }
 
 #[derive(Default)]

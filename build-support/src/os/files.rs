@@ -25,14 +25,15 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> 
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder).at("create the folder", folder)?;
 
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".kdump-");
-    // These are the permissions of any new file. By default, only its owner could read a temporary one.
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut file = builder.tempfile_in(folder).at("write in", folder)?;
+    // The crate's own files would stay private to their owner, and marked as temporary on Windows.
+    let mut file = tempfile::Builder::new()
+        .prefix(".kdump-")
+        .make_in(folder, |path| File::create_new(path))
+        .at("write in", folder)?;
 
     write(file.as_file_mut()).at("write", path)?;
-    file.persist(path).map_err(|failure| failure.error).at("write", path)?;
+    let mut written = file.into_temp_path();
+    kdump_cache::retry_while_in_use(|| fs::rename(&written, path)).at("write", path)?;
+    written.disable_cleanup(true);
     Ok(())
 }

@@ -47,10 +47,49 @@ pub struct Deferral {
     caught: Vec<libc::c_int>,
 }
 
-#[cfg(not(unix))]
-impl Deferral {
-    pub fn begin() -> Self {
-        Self {}
+#[cfg(windows)]
+mod console {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use windows_sys::Win32::Foundation::{STATUS_CONTROL_C_EXIT, TRUE};
+    use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
+    use windows_sys::core::BOOL;
+
+    use super::{Deferral, RECEIVED, held_signal};
+
+    /// The number that Ctrl-C has on Unix.
+    const INTERRUPT: i32 = 2;
+
+    /// How many deferrals there are.
+    static DEPTH: AtomicUsize = AtomicUsize::new(0);
+
+    impl Deferral {
+        pub fn begin() -> Self {
+            if DEPTH.fetch_add(1, Ordering::Relaxed) == 0 {
+                // SAFETY: the handler does nothing but store to an atomic.
+                unsafe { SetConsoleCtrlHandler(Some(remember_event), TRUE) };
+            }
+            Self {}
+        }
+    }
+
+    impl Drop for Deferral {
+        fn drop(&mut self) {
+            if DEPTH.fetch_sub(1, Ordering::Relaxed) > 1 {
+                return;
+            }
+            // SAFETY: this removes the handler that the first deferral added.
+            unsafe { SetConsoleCtrlHandler(Some(remember_event), 0) };
+            if held_signal().is_some() {
+                // The system's own handler would have ended the process in this way.
+                std::process::exit(STATUS_CONTROL_C_EXIT);
+            }
+        }
+    }
+
+    extern "system" fn remember_event(_event: u32) -> BOOL {
+        RECEIVED.store(INTERRUPT, Ordering::Relaxed);
+        TRUE
     }
 }
 

@@ -1,4 +1,4 @@
-//! How much memory is free, as Linux reports it.
+//! How much memory is free, as Linux and Windows report it.
 
 use std::fs;
 use std::path::Path;
@@ -28,7 +28,20 @@ const VERSION_2: CgroupVersion = CgroupVersion {
 
 /// The bytes that new processes can take, within the machine and every control group that holds this process.
 pub fn available() -> Option<u64> {
+    #[cfg(windows)]
+    if let Some(bytes) = available_on_windows() {
+        return Some(bytes);
+    }
     available_under(Path::new("/"))
+}
+
+#[cfg(windows)]
+fn available_on_windows() -> Option<u64> {
+    use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+    let mut figures = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    // SAFETY: the pointer outlives the call, and the value holds its own size.
+    let has_answered = unsafe { GlobalMemoryStatusEx(&mut figures) } != 0;
+    has_answered.then_some(figures.ullAvailPhys)
 }
 
 fn available_under(root: &Path) -> Option<u64> {

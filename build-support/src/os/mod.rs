@@ -7,11 +7,14 @@ pub mod files;
 pub mod identity;
 pub mod interrupt;
 pub mod links;
+#[cfg(unix)]
 mod local_disk;
 pub mod memory;
 pub mod memos;
+pub mod paths;
 pub mod platform;
 pub mod process;
+mod process_tree;
 pub mod room;
 pub mod scratch;
 pub mod search;

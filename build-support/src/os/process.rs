@@ -2,10 +2,11 @@
 
 use std::io;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use super::interrupt::Withdrawal;
+use super::process_tree::ProcessTree;
 use crate::Result;
 use crate::error::At;
 
@@ -29,16 +30,15 @@ pub fn run(command: &mut Command, withdrawal: &Withdrawal, meanwhile: impl Fn())
     withdrawal.check()?;
     let program = Path::new(command.get_program()).to_owned();
     let since = Instant::now();
-    let mut child = command.spawn().at("run", &program)?;
+    let mut processes = ProcessTree::of(command.spawn().at("run", &program)?);
     let (status, peak_bytes) = loop {
-        let ended = try_wait(&mut child).at("wait for", &program)?;
+        let ended = processes.try_wait().at("wait for", &program)?;
         meanwhile();
         if let Some(ended) = ended {
             break ended;
         }
-        #[cfg(unix)]
         if withdrawal.check().is_err() {
-            kill_tree(child.id());
+            processes.kill();
         }
         // Polling costs a fiftieth of the tool's time at most, and needs no thread to watch for signals.
         std::thread::sleep((since.elapsed() / 50).clamp(Duration::from_micros(500), Duration::from_millis(20)));
@@ -51,51 +51,25 @@ pub fn run(command: &mut Command, withdrawal: &Withdrawal, meanwhile: impl Fn())
     Ok(Ending { status, millis: since.elapsed().as_millis() as u64, peak_bytes })
 }
 
+/// Runs a command in this process's place, with its streams and signals. It returns only if that cannot be started.
 #[cfg(unix)]
-fn try_wait(child: &mut Child) -> io::Result<Option<(ExitStatus, u64)>> {
-    use std::os::unix::process::ExitStatusExt;
-    let mut status = 0;
-    // SAFETY: a zeroed `rusage` is valid, both pointers outlive the call, and the child has not been waited for.
-    let (ended, usage) = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::wait4(child.id() as libc::pid_t, &mut status, libc::WNOHANG, &mut usage), usage)
+pub fn replace_this_process(command: &mut Command) -> io::Error {
+    std::os::unix::process::CommandExt::exec(command)
+}
+
+/// Windows cannot replace a process. So this one outlasts Ctrl-C, which the command gets too, and ends as that does.
+#[cfg(windows)]
+pub fn replace_this_process(command: &mut Command) -> io::Error {
+    let _deferral = super::interrupt::Deferral::begin();
+    let mut processes = match command.spawn() {
+        Ok(child) => ProcessTree::of(child),
+        Err(cause) => return cause,
     };
-    let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
-    match ended {
-        -1 => Err(io::Error::last_os_error()),
-        0 => Ok(None),
-        _ => Ok(Some((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * unit))),
+    loop {
+        match processes.try_wait() {
+            Ok(Some((status, _))) => std::process::exit(status.code().unwrap_or(1)),
+            Ok(None) => std::thread::sleep(Duration::from_millis(5)),
+            Err(cause) => return cause,
+        }
     }
-}
-
-#[cfg(not(unix))]
-fn try_wait(child: &mut Child) -> io::Result<Option<(ExitStatus, u64)>> {
-    Ok(child.try_wait()?.map(|status| (status, 0)))
-}
-
-/// Kills a process and those under it. A terminal signals them all, but `kill` and CI runners may signal only us.
-#[cfg(unix)]
-fn kill_tree(process: u32) {
-    // SAFETY: sending a signal touches no memory. A stopped process starts and reaps no more children.
-    unsafe { libc::kill(process as libc::pid_t, libc::SIGSTOP) };
-    for child in children_of(process) {
-        kill_tree(child);
-    }
-    // SAFETY: as above.
-    unsafe { libc::kill(process as libc::pid_t, libc::SIGKILL) };
-}
-
-#[cfg(unix)]
-fn children_of(process: u32) -> Vec<u32> {
-    let Ok(entries) = std::fs::read_dir("/proc") else { return Vec::new() };
-    let all = entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    all.filter(|&other| parent_of(other) == Some(process)).collect()
-}
-
-#[cfg(unix)]
-fn parent_of(process: u32) -> Option<u32> {
-    // The parent is the second field after the name, which stands in brackets and may hold spaces.
-    let status = std::fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-    let (_, fields) = status.rsplit_once(") ")?;
-    fields.split(' ').nth(1)?.parse().ok()
 }

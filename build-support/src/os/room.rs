@@ -31,8 +31,9 @@ pub fn refusal(folder: &Path) -> Option<String> {
     let Err(cause) = write_one_block(folder) else { return None };
     record_shortage();
     Some(format!(
-        "cannot write in the temporary folder {}: {cause}. Make room there, or set TMPDIR to another",
-        std::env::temp_dir().display()
+        "cannot write in the temporary folder {}: {cause}. Make room there, or set {} to another",
+        std::env::temp_dir().display(),
+        super::platform::TEMPORARY_VARIABLES.join(" and ")
     ))
 }
 
@@ -63,7 +64,16 @@ fn free_bytes(folder: &Path) -> Option<u64> {
     u64::try_from(u128::from(blocks) * u128::from(figures.f_frsize)).ok()
 }
 
-#[cfg(not(unix))]
-fn free_bytes(_folder: &Path) -> Option<u64> {
-    None
+#[cfg(windows)]
+fn free_bytes(folder: &Path) -> Option<u64> {
+    use std::os::windows::ffi::OsStrExt;
+    use std::ptr::null_mut;
+
+    use windows_sys::Win32::Storage::FileSystem::GetDiskFreeSpaceExW;
+
+    let path: Vec<u16> = folder.as_os_str().encode_wide().chain([0]).collect();
+    let mut free = 0;
+    // SAFETY: the path ends in a NUL, and the figures that are not wanted may be null.
+    let has_answered = unsafe { GetDiskFreeSpaceExW(path.as_ptr(), &mut free, null_mut(), null_mut()) } != 0;
+    has_answered.then_some(free)
 }

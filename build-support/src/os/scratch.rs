@@ -6,6 +6,7 @@ use std::sync::Once;
 
 use tempfile::TempDir;
 
+use super::paths::RealPath;
 use crate::Result;
 use crate::error::At;
 
@@ -17,8 +18,9 @@ const OWNER_FILE: &str = ".owner";
 pub struct Scratch {
     /// The real path, as tools will report it.
     pub path: PathBuf,
-    _folder: TempDir,
+    /// It is closed first, since Windows may not remove a folder in which a file is open.
     _owner_file: File,
+    _folder: TempDir,
 }
 
 impl Scratch {
@@ -28,7 +30,7 @@ impl Scratch {
         CLEANUP.call_once(|| remove_abandoned(&parent));
 
         let folder = create_private_folder(&parent)?;
-        let path = folder.path().canonicalize().at("read", folder.path())?;
+        let path = folder.path().real_path().at("read", folder.path())?;
         let owner_file = create_owner_file(&path)?;
         Ok(Self { path, _folder: folder, _owner_file: owner_file })
     }
@@ -38,6 +40,12 @@ impl Scratch {
         let folder = path.parent().unwrap_or(&self.path);
         fs::create_dir_all(folder).at("write", &path)?;
         fs::write(&path, bytes).at("write", &path)
+    }
+
+    /// The names of what it holds.
+    pub fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| name != OWNER_FILE).collect()
     }
 
     pub fn read(&self, name: &str) -> Option<Vec<u8>> {

@@ -23,13 +23,23 @@ impl SharedLibrary {
     }
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 impl SharedLibrary {
-    pub unsafe fn open(_: &CStr) -> Option<Self> {
-        None
+    /// # Safety
+    ///
+    /// The library's initializers run, and must be sound.
+    pub unsafe fn open(name: &CStr) -> Option<Self> {
+        use windows_sys::Win32::System::LibraryLoader::{LOAD_LIBRARY_SEARCH_SYSTEM32, LoadLibraryExA};
+        // SAFETY: the name ends in a NUL, and the caller vouches for the library.
+        let handle =
+            unsafe { LoadLibraryExA(name.as_ptr().cast(), std::ptr::null_mut(), LOAD_LIBRARY_SEARCH_SYSTEM32) };
+        if handle.is_null() { None } else { Some(Self(handle)) }
     }
 
-    pub fn symbol(&self, _: &CStr) -> Option<*mut c_void> {
-        None
+    pub fn symbol(&self, name: &CStr) -> Option<*mut c_void> {
+        // SAFETY: the handle is open, and the name ends in a NUL.
+        let address =
+            unsafe { windows_sys::Win32::System::LibraryLoader::GetProcAddress(self.0, name.as_ptr().cast()) };
+        address.map(|function| function as *mut c_void)
     }
 }

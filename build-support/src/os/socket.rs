@@ -7,9 +7,8 @@ use super::interrupt::Withdrawal;
 
 #[cfg(unix)]
 type Stream = std::os::unix::net::UnixStream;
-/// A named pipe is opened like a file.
-#[cfg(not(unix))]
-type Stream = std::fs::File;
+#[cfg(windows)]
+type Stream = std::net::TcpStream;
 
 /// Reading and writing fail soon after Ctrl-C, or once the work that they serve is withdrawn.
 #[derive(Clone, Copy)]
@@ -30,9 +29,17 @@ impl Socket {
         Ok(Self(stream))
     }
 
-    #[cfg(not(unix))]
+    /// The file holds a port on the loopback address, and a password that only this user can read.
+    #[cfg(windows)]
     pub fn connect(path: &Path) -> io::Result<Self> {
-        Stream::options().read(true).write(true).open(path).map(Self)
+        let text = std::fs::read_to_string(path)?;
+        let (port, password) = text.split_once(' ').ok_or(ErrorKind::InvalidData)?;
+        let mut stream = Stream::connect((std::net::Ipv4Addr::LOCALHOST, port.parse().map_err(io::Error::other)?))?;
+        stream.set_nodelay(true)?;
+        stream.write_all(password.as_bytes())?;
+        // Here a socket is of no more use once it has timed out.
+        stream.set_nonblocking(true)?;
+        Ok(Self(stream))
     }
 
     pub fn until<'a>(&'a self, withdrawal: &'a Withdrawal) -> Waiting<'a> {
@@ -45,7 +52,9 @@ impl Waiting<'_> {
         loop {
             self.withdrawal.check().map_err(io::Error::other)?;
             match attempt(&self.socket.0) {
-                Err(cause) if cause.kind() == ErrorKind::WouldBlock => {}
+                Err(cause) if cause.kind() == ErrorKind::WouldBlock => {
+                    std::thread::sleep(std::time::Duration::from_millis(1));
+                }
                 outcome => return outcome,
             }
         }

@@ -5,6 +5,7 @@ use std::fs::{self, DirEntry, FileType};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::paths::RealPath;
 use kdump_cache::Hash;
 
 /// The most names that one listing holds. Beyond it, running the preprocessor is quicker than listing.
@@ -42,7 +43,7 @@ impl Tree {
     /// Stops as soon as it has more names than `limit`.
     pub fn read_at_most(top: &Path, limit: usize) -> io::Result<Self> {
         let tree = Self { limit, ..Self::default() };
-        let mut walk = Walk { tree, real_ancestors: vec![top.canonicalize()?], visits: HashMap::new() };
+        let mut walk = Walk { tree, real_ancestors: vec![top.real_path()?], visits: HashMap::new() };
         let children = walk.read_children(top)?;
         walk.add_children(top, "", children);
         Ok(walk.tree)
@@ -132,7 +133,7 @@ impl Walk {
         let path = child.entry.path();
         let real_path = match self.real_ancestors.last() {
             Some(real_parent) if !path.is_symlink() => real_parent.join(&child.name),
-            _ => path.canonicalize().unwrap_or_default(),
+            _ => path.real_path().unwrap_or_default(),
         };
         let visits = self.visits.entry(real_path.clone()).or_default();
         *visits += 1;

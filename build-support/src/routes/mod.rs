@@ -137,8 +137,8 @@ pub trait Toolchain: Send + Sync {
         Vec::new()
     }
 
-    /// The folders that may hold the runtime that its objects must be linked with.
-    fn runtime_folders(&self) -> &[PathBuf] {
-        &[]
+    /// The folders that may hold the runtime that its objects must be linked with. `triple` is that of a cross build.
+    fn runtime_folders(&self, _triple: Option<&str>, _: &Prober<'_>) -> Vec<PathBuf> {
+        Vec::new()
     }
 }

@@ -1,4 +1,4 @@
-//! What routes and vendors share: a unit's draft, flag tables, probing, and the ways of gcc, clang and LLVM.
+//! What routes and vendors share: a unit's draft, flag tables, probing, and the ways of gcc, clang, LLVM and cl.
 //!
 //! Code that only one route needs belongs in that route's folder. This may import `model`, `text` and `os`.
 
@@ -9,6 +9,7 @@ pub mod flags;
 pub mod gnu;
 pub mod llvm;
 pub mod messages;
+pub mod msvc;
 pub mod probe;
 pub mod split_notes;
 

@@ -13,6 +13,7 @@ use crate::query::select::{Origin, SELECTOR_HELP, Scope, without_failed};
 use crate::render;
 use crate::text::quantities::count;
 use crate::workspace::Workspace;
+use kdump_build::internal::os::RealPath;
 
 /// Point at source lines whose machine code usually costs speed, and say what helps
 ///
@@ -62,7 +63,7 @@ impl Advise {
             context.terminal.json(&json!({ "success": denied == 0, "findings": findings }))?;
         } else if self.github {
             let root = context.environment.path("GITHUB_WORKSPACE").unwrap_or(&context.folder);
-            let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
+            let root = root.real_path().unwrap_or_else(|_| root.to_owned());
             let lines = findings.iter().map(|finding| render::advice::annotation(finding, &root));
             context.terminal.report(&lines.collect::<String>())?;
         } else {

@@ -18,7 +18,8 @@ use crate::stand_in::Setup;
 #[command(
     after_help = "Examples:\n  cargo kdump env\n  cargo kdump env --shell fish | source\n  cargo kdump env --shell github
 
-In bash or zsh: eval \"$(cargo kdump env)\""
+In bash or zsh: eval \"$(cargo kdump env)\"
+In PowerShell: cargo kdump env --shell powershell | Invoke-Expression"
 )]
 pub struct Env {
     /// Whose notation to use; `github` appends to the files that GITHUB_ENV and GITHUB_PATH name
@@ -31,6 +32,8 @@ enum Shell {
     #[value(aliases = ["bash", "zsh"])]
     Sh,
     Fish,
+    #[value(alias = "pwsh")]
+    Powershell,
     Github,
 }
 
@@ -63,6 +66,14 @@ impl Env {
         match self.shell {
             Shell::Sh => format!("export {name}={}\n", shell::quote(value)),
             Shell::Fish => format!("set -gx {name} '{}'\n", value.replace('\\', "\\\\").replace('\'', "\\'")),
+            // PowerShell takes the typographic quotes for plain ones.
+            Shell::Powershell => {
+                let quotes = ['\'', '‘', '’', '‚', '‛'];
+                let doubled = quotes
+                    .iter()
+                    .fold(value.to_owned(), |text, &quote| text.replace(quote, &format!("{quote}{quote}")));
+                format!("$env:{name} = '{doubled}'\n")
+            }
             Shell::Github => String::new(),
         }
     }

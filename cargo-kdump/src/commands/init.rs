@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
+use kdump_build::internal::os::RealPath;
 use kdump_build::internal::os::replace;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -107,13 +108,13 @@ fn path_source(folder: &Path) -> Result<Value> {
         "{} holds no Cargo.toml; name kdump's build-support",
         folder.display()
     );
-    let path = folder.canonicalize()?.to_string_lossy().into_owned();
+    let path = folder.real_path()?.to_string_lossy().into_owned();
     Ok(Value::from_iter([("path", path)]))
 }
 
 /// The innermost package around the current folder, or around the manifest that was named.
 fn current_package<'a>(workspace: &'a Workspace, context: &Context) -> Result<&'a Member> {
-    let place = context.global.manifest_path.as_ref().unwrap_or(&context.folder).canonicalize()?;
+    let place = context.global.manifest_path.as_ref().unwrap_or(&context.folder).real_path()?;
     let enclosing = workspace.members.iter().filter(|member| place.starts_with(&member.root));
     enclosing
         .max_by_key(|member| member.root.as_os_str().len())

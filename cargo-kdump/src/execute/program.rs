@@ -9,6 +9,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, ReadCache};
 
 use crate::network::one_short_line;
+use kdump_build::internal::os::RealPath;
 
 pub enum FileKind {
     /// A program that names a loader.
@@ -48,7 +49,7 @@ pub fn kind_of(path: &Path) -> Result<FileKind> {
 pub fn libraries_of(program: &Path, loader: &Path, library_path: &str) -> Result<Vec<Library>> {
     let mut command = Command::new(loader);
     // A program's own search path may start from its real folder.
-    command.arg("--list").arg(program.canonicalize()?).stdin(Stdio::null());
+    command.arg("--list").arg(program.real_path()?).stdin(Stdio::null());
     let listed = command.env_clear().env("LD_LIBRARY_PATH", library_path).output()?;
     if !listed.status.success() {
         bail!("its libraries cannot be listed: {}", one_short_line(&String::from_utf8_lossy(&listed.stderr)));

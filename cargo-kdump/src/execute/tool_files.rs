@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use kdump_build::internal::broker::Order;
+use kdump_build::internal::os::RealPath;
 use kdump_build::internal::os::locked;
 use kdump_cache::Hash;
 
@@ -87,7 +88,7 @@ impl Packer<'_> {
             self.add_program(program).with_context(|| format!("{program} cannot be sent"))?;
         }
         for (path, hash) in &self.needs.files {
-            let is_packed = path.canonicalize().is_ok_and(|real| self.read.contains_key(&real));
+            let is_packed = path.real_path().is_ok_and(|real| self.read.contains_key(&real));
             if !is_packed {
                 // Other code is that of the driver which planned the step.
                 let FileKind::Data = kind_of(path)? else { continue };
@@ -156,7 +157,7 @@ impl Packer<'_> {
 
     fn read_file(&mut self, path: &Path) -> Result<LocalFile> {
         let unreadable = || format!("cannot read {}", path.display());
-        let real = path.canonicalize().with_context(unreadable)?;
+        let real = path.real_path().with_context(unreadable)?;
         if let Some(file) = self.read.get(&real) {
             return Ok(file.clone());
         }

@@ -16,6 +16,7 @@ use crate::binary::code_object::is_code_object;
 use crate::binary::cubin::is_cubin;
 use crate::binary::fatbin::{self, Fatbin};
 use crate::binary::offload_bundle::{self, COMPRESSED_MAGIC, is_bundle};
+use kdump_build::internal::os::RealPath;
 
 /// The largest file. NVIDIA's largest libraries have a tenth of it.
 const MAX_FILE: u64 = 8 << 30;
@@ -120,11 +121,11 @@ impl Found {
         let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().take(MAX_FILES + 1);
         let entries = entries.collect::<Result<Vec<_>, _>>()?;
         ensure!(entries.len() <= MAX_FILES, "it holds over {MAX_FILES} files; name the folder with the GPU code");
-        let real_folder = folder.canonicalize()?;
+        let real_folder = folder.real_path()?;
         for entry in entries.iter().filter(|entry| entry.path().is_file()) {
             let path = entry.path();
             // A shared library comes with links to it, and is to count once.
-            if entry.path_is_symlink() && path.canonicalize()?.starts_with(&real_folder) {
+            if entry.path_is_symlink() && path.real_path()?.starts_with(&real_folder) {
                 continue;
             }
             let relative = path.strip_prefix(folder)?;

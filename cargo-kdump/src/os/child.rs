@@ -51,8 +51,8 @@ fn send(signal: i32, child: &Child) {
     unsafe { libc::kill(child.id() as libc::pid_t, signal) };
 }
 
-/// No signal is held back here.
-#[cfg(not(unix))]
+/// The console has told the child already, and a signal has no other source here.
+#[cfg(windows)]
 fn send(_: i32, _: &Child) {}
 
 /// Ends this process in the way that a child has ended.

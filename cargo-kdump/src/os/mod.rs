@@ -4,3 +4,5 @@
 
 pub mod child;
 pub mod listener;
+pub mod shared_file;
+pub mod stand_in;

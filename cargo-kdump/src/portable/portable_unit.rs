@@ -5,6 +5,7 @@ use std::io::Read;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use kdump_build::internal::code::preprocessed;
+use kdump_build::internal::os::is_absolute;
 use kdump_build::internal::records::{Making, Roots, Run, Stored, Unit, lineage};
 use kdump_cache::{Hash, Kind, Record, Store};
 
@@ -153,7 +154,7 @@ fn make_portable(run: &mut Run) {
     run.making = Making::Tool;
     let mut next = Some(&mut run.command);
     while let Some(command) = next {
-        if command.program.starts_with('/') {
+        if is_absolute(&command.program) {
             command.program = command.tool_name().to_owned();
         }
         next = command.before.as_deref_mut();

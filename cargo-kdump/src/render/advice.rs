@@ -8,6 +8,7 @@ use clap_cargo::style;
 
 use super::code::{HEADING, paint};
 use crate::query::advice::{Finding, Level};
+use kdump_build::internal::os::RealPath;
 
 /// How many of a finding's kernels are named.
 const MOST_NAMED: usize = 3;
@@ -82,7 +83,7 @@ fn kernels(finding: &Finding) -> String {
 pub fn annotation(finding: &Finding, root: &Path) -> String {
     let mut properties = Vec::new();
     if let (Some(path), Some(line)) = (&finding.path, finding.line) {
-        let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+        let real = path.real_path().unwrap_or_else(|_| path.clone());
         let file = real.strip_prefix(root).unwrap_or(&real).to_string_lossy();
         properties.push(format!("file={},line={line}", escape_property(&file)));
     }

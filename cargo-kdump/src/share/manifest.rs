@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kdump_build::internal::os::is_absolute;
 use kdump_build::internal::records::{Unit, label};
 use kdump_cache::Hash;
 use serde::{Deserialize, Serialize};
@@ -32,7 +33,7 @@ pub struct ManifestEntry {
 impl ManifestEntry {
     pub fn new(unit: &Unit, records: Hash) -> Self {
         // The name of a file outside the package is absolute, or starts with a NUL that marks another root.
-        let own_files = unit.sources.iter().filter(|file| !file.name.starts_with(['/', '\0']));
+        let own_files = unit.sources.iter().filter(|file| !file.name.starts_with('\0') && !is_absolute(&file.name));
         Self {
             id: unit.id,
             version: unit.version.clone(),

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use kdump_build::internal::flags::{Argument, Property, Treatment};
+use kdump_build::internal::os::platform::{LIBRARY_ENDING, OBJECT_ENDING};
+use kdump_build::internal::os::with_slashes;
 use kdump_build::internal::records::Stage;
 use kdump_build::internal::text::shell;
 
@@ -44,8 +46,8 @@ impl Joining {
         if self == Self::Library { "-lib" } else { "-dlink" }
     }
 
-    fn default_output(self) -> &'static str {
-        if self == Self::Library { "a.a" } else { "a_dlink.o" }
+    fn default_output(self) -> String {
+        if self == Self::Library { format!("a.{LIBRARY_ENDING}") } else { format!("a_dlink.{OBJECT_ENDING}") }
     }
 }
 
@@ -162,7 +164,7 @@ impl Call {
             return Err(Reason::Link);
         }
         self.stage = Some(Stage::Object);
-        self.output.get_or_insert_with(|| joining.default_output().to_owned());
+        self.output.get_or_insert_with(|| joining.default_output());
         Ok(())
     }
 
@@ -175,7 +177,7 @@ impl Call {
         }
         // nvcc names its own files after the source, and does not always quote them.
         let has_plain_name = |source: &&String| {
-            source
+            with_slashes(source)
                 .rsplit('/')
                 .next()
                 .is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-+.".contains(c)))
@@ -192,7 +194,10 @@ impl Call {
 
     /// Where nvcc writes what it makes of a source.
     pub fn output_for(&self, source: &str) -> String {
-        let ending = self.stage.map_or("", Stage::ending);
+        let ending = match self.stage {
+            Some(Stage::Object) => OBJECT_ENDING,
+            stage => stage.map_or("", Stage::ending),
+        };
         self.output.clone().unwrap_or_else(|| self.in_output_folder(&format!("{}.{ending}", stem_of(source))))
     }
 
@@ -204,7 +209,7 @@ impl Call {
     /// Unless it is told otherwise, nvcc names an object there, whatever it makes.
     pub fn dependency_target_for(&self, source: &str) -> String {
         let named = self.dependencies.target.clone().or(self.output.clone());
-        self.in_output_folder(&named.unwrap_or_else(|| format!("{}.o", stem_of(source))))
+        self.in_output_folder(&named.unwrap_or_else(|| format!("{}.{OBJECT_ENDING}", stem_of(source))))
     }
 
     fn in_output_folder(&self, name: &str) -> String {
@@ -229,7 +234,7 @@ pub fn stem_of(source: &str) -> String {
 }
 
 fn is_compiled(input: &str) -> bool {
-    input.ends_with(".o") || input.ends_with(".a")
+    input.rsplit_once('.').is_some_and(|(_, ending)| ["o", "a", OBJECT_ENDING, LIBRARY_ENDING].contains(&ending))
 }
 
 fn has_source_ending(source: &str) -> bool {

@@ -1,20 +1,17 @@
 //! The folder that holds a stand-in. It is shaped like a toolkit, because build scripts find headers and libraries from
 //! nvcc's path. It lasts, because Cargo and CMake remember those paths.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use kdump_build::internal::building::STAND_IN_FOLDER;
-use kdump_build::internal::compilers::toolkit::STAND_IN_MARK;
-use kdump_build::internal::os::{make_runnable, symlink, write_if_changed};
-use kdump_build::internal::records::millis_since_epoch;
-use kdump_build::internal::text::shell;
+use kdump_build::internal::compilers::toolkit::{STAND_IN_MARK, behind_stand_in};
+use kdump_build::internal::os::{platform, write_if_changed};
 use kdump_cache::{Hash, Store};
 
-/// The stand-in starts kdump with this, the real nvcc, and the caller's arguments. Folders outlive upgrades, so every
-/// release must take that.
-pub const FIRST_ARGUMENT: &str = "--stand-in-for";
+use crate::os::stand_in;
 
 /// The folder is first on `PATH`, so it has only those neighbours of nvcc that belong to the toolkit.
 const NEIGHBOURS: [&str; 9] =
@@ -44,41 +41,26 @@ pub fn make(real: &Path, store: &Store) -> Result<PathBuf> {
     {
         link(&entry.path(), &folder.join(entry.file_name()))?;
     }
-    let stand_in = bin.join("nvcc");
-    write_script(&stand_in, &script(real_text, kdump_text)?)?;
-    Ok(stand_in)
-}
-
-/// If kdump is ever uninstalled, the script runs the real nvcc.
-fn script(real: &str, kdump: &str) -> Result<String> {
-    // ccache and sccache know a compiler by its own file, so this one must change when the real one does.
-    let file = fs::metadata(real).with_context(|| format!("cannot read {real}"))?;
-    let age = format!("{} bytes, changed at {}", file.len(), millis_since_epoch(file.modified()?));
-    let [real, kdump] = [real, kdump].map(shell::quote);
-    Ok(format!(
-        "#!/bin/sh\n# kdump stands in for an nvcc of {age}.\n\
-         [ -x {kdump} ] && exec {kdump} {FIRST_ARGUMENT} {real} \"$@\"\nexec {real} \"$@\"\n"
-    ))
-}
-
-/// Another build may be running the script, and must never meet one that cannot be run.
-fn write_script(path: &Path, text: &str) -> Result<()> {
-    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
-        return Ok(());
-    }
-    let fresh = path.with_extension(std::process::id().to_string());
-    fs::write(&fresh, text)
-        .and_then(|()| make_runnable(&fresh))
-        .and_then(|()| fs::rename(&fresh, path))
-        .with_context(|| format!("cannot write {}", path.display()))
+    let program = platform::program_file(&bin, "nvcc");
+    stand_in::write_program(&program, real_text, kdump_text)
+        .with_context(|| format!("cannot write {}", program.display()))?;
+    Ok(program)
 }
 
 fn link(target: &Path, link: &Path) -> Result<()> {
     if !target.exists() || link.is_symlink() {
         return Ok(());
     }
-    match symlink(target, link) {
-        Err(cause) if !link.is_symlink() => Err(cause).with_context(|| format!("cannot create {}", link.display())),
-        _ => Ok(()),
+    stand_in::link(target, link).with_context(|| format!("cannot create {}", link.display()))
+}
+
+/// The real nvcc and the caller's arguments, if this process was started as a stand-in.
+pub fn called_for(arguments: &[OsString]) -> Option<(PathBuf, &[OsString])> {
+    if let [_, first, real, rest @ ..] = arguments
+        && first == stand_in::FIRST_ARGUMENT
+    {
+        return Some((real.into(), rest));
     }
+    let program = std::env::current_exe().ok().filter(|program| platform::is_named(program, "nvcc"))?;
+    Some((behind_stand_in(&program)?, arguments.get(1..)?))
 }

@@ -13,6 +13,6 @@ mod request;
 mod serve;
 mod setup;
 
-pub use self::folder::FIRST_ARGUMENT;
+pub use self::folder::called_for;
 pub use self::serve::serve;
 pub use self::setup::Setup;

@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use kdump_build::internal::building::{Built, Event, EventFile, Prepared, Request, build};
 use kdump_build::internal::compilers::toolkit::STAND_IN_MARK;
 use kdump_build::internal::flags::FLAG_VARIABLES;
+use kdump_build::internal::os::platform::OBJECT_ENDING;
 use kdump_build::internal::os::replace_this_process;
 use kdump_build::internal::settings::{Environment, Mode};
 use kdump_cache::Store;
@@ -100,7 +101,7 @@ fn compile_and_join(call: &Call, mode_flag: &str, place: Place<'_>) -> Result<St
         if sources.contains(input) {
             // An archive replaces a member of the same name, and nvcc's own names are never the same twice.
             let unique = scratch.path().file_name().unwrap_or_default().display();
-            let object = scratch.path().join(format!("{}{unique}-{number}.o", stem_of(input)));
+            let object = scratch.path().join(format!("{}{unique}-{number}.{OBJECT_ENDING}", stem_of(input)));
             messages += &carry_out(request::for_member(call, input, &object, place), place)?;
             nvcc.arg(object);
         } else {

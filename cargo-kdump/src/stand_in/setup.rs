@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use kdump_build::internal::compilers::Prober;
 use kdump_build::internal::compilers::toolkit::{self, behind_stand_in};
+use kdump_build::internal::os::platform;
 
 use super::folder;
 use crate::context::Context;
@@ -46,7 +47,7 @@ impl Setup {
         for variable in NAMING_VARIABLES {
             // A value with flags in it, or a launcher before nvcc, is left alone.
             if let Ok(Some(named)) = prober.named_by(variable)
-                && named.path.ends_with("nvcc")
+                && platform::is_named(&named.path, "nvcc")
             {
                 setup.variables.push((variable, stand_in_for(&named.path)?.into()));
             }

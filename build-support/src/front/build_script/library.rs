@@ -13,8 +13,10 @@ use crate::error::{At, bail, error, utf8};
 use crate::model::environment::Environment;
 use crate::model::request::{Request, Setting, SettingKey};
 use crate::os::files::write_if_changed;
+use crate::os::platform;
 use crate::routes::c::CPP;
 use crate::routes::c::cc_crate::forms_of;
+use crate::tools::probe::Prober;
 
 /// The archive is made under this name, and replaces the real one only if it differs.
 const FRESH_ARCHIVE: &str = "archive.new";
@@ -29,18 +31,39 @@ fn host_tools() -> cc::Build {
 /// Adds the settings for a target whose compiler nvcc would not find by itself: MSVC, or another machine's.
 pub fn add_host_settings(request: &mut Request, environment: &Environment) -> Result<()> {
     let target = variable(environment, "TARGET")?;
-    let is_cross = request.wants_objects() && target != variable(environment, "HOST")?;
+    let host = variable(environment, "HOST")?;
+    let named_by_variable = environment.text("NVCC_CCBIN").is_some();
+    // Device code takes the host's types, and `char` has no sign on Arm. But it can do without the target's compiler.
+    let is_cross = target != host
+        && (request.wants_objects() || (is_other_cuda_host(&target, &host) && has_compiler(environment)));
     if is_cross {
         request.settings.push(Setting::new(SettingKey::HostTarget, &target));
     }
-    if (is_cross || is_msvc(&target)) && environment.text("NVCC_CCBIN").is_none() {
+    if (is_cross || (is_msvc(&target) && is_msvc(&host))) && !named_by_variable {
         watch_forms_of("CXX", &target);
         // If there is none, nvcc says so, and a build that skips its kernels needs none.
         if let Ok(compiler) = host_tools().try_get_compiler() {
             request.settings.push(Setting::new(SettingKey::HostCompiler, utf8(compiler.path())?));
         }
     }
+    if is_msvc(&target) && request.wants_objects() {
+        // Microsoft's linker refuses objects that differ in their C runtime.
+        let features = environment.text("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
+        let runtime = if features.split(',').any(|feature| feature == "crt-static") { "-MT" } else { "-MD" };
+        request.settings.push(Setting::new(SettingKey::NvccFlag, format!("-Xcompiler={runtime}")));
+    }
     Ok(())
+}
+
+/// Whether the target is the other of the two kinds of Linux machine that CUDA runs on.
+fn is_other_cuda_host(target: &str, host: &str) -> bool {
+    [target, host].iter().all(|triple| ["aarch64-unknown-linux-gnu", "x86_64-unknown-linux-gnu"].contains(triple))
+}
+
+/// The `cc` crate names the usual compiler for a target whether or not that is installed.
+fn has_compiler(environment: &Environment) -> bool {
+    let Ok(compiler) = host_tools().try_get_compiler() else { return false };
+    Prober::new(environment, Path::new(".")).locate(compiler.path(), &[]).is_some()
 }
 
 /// Gives the archive's path.
@@ -74,7 +97,11 @@ fn write_archive(archive: &Path, folder: &Path, results: &Results, target: &str)
     archiver.current_dir(folder);
     // `/Brepro` and `D` leave out times and owners.
     if is_msvc(target) {
-        archiver.args(["/NOLOGO", "/Brepro", &format!("/OUT:{FRESH_ARCHIVE}")]);
+        // LLVM's librarian does so by itself, and does not know the flag.
+        if platform::is_named(archiver.get_program().as_ref(), "lib") {
+            archiver.arg("/Brepro");
+        }
+        archiver.args(["/NOLOGO", &format!("/OUT:{FRESH_ARCHIVE}")]);
     } else {
         archiver.args(["cqsD", FRESH_ARCHIVE]);
     }

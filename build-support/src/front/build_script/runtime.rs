@@ -3,14 +3,14 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::directive::{search_for_libraries, tell};
+use super::directive::{search_for_libraries, tell, warn};
 use crate::Result;
 use crate::driver::built::{Built, Results};
 use crate::driver::prepare::Prepared;
 use crate::driver::{options, registry};
 use crate::error::At;
 use crate::model::options::Runtime;
-use crate::model::request::Request;
+use crate::model::request::{Request, SettingKey};
 use crate::os::{links, platform};
 use crate::routes::nvcc::CUDA;
 use crate::vendors::amd::arch::is_amd;
@@ -43,6 +43,11 @@ pub fn link_cuda(prepared: &Prepared, results: &Results, target: &str) -> Result
     let folders = files.iter().filter_map(|file| file.parent());
     if let Some(innermost) = folders.max_by_key(|folder| folder.components().count()) {
         search_for_libraries(innermost)?;
+    } else if prepared.request.values(SettingKey::HostTarget).next().is_some() {
+        warn(&format!(
+            "the CUDA toolkit has no runtime for {target} in its `targets` folder. Install NVIDIA's cross package (cuda-cross-sbsa for Arm \
+             servers, cuda-cross-aarch64 for Jetson), or give the linker the runtime's folder with -L"
+        ));
     }
 
     // With no kind given, a library is left to the linker. It may then be named twice, and is not copied into each crate.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use crate::Result;
 use crate::driver::inputs::Inputs;
 use crate::error::At;
+use crate::os::paths::RealPath;
 use crate::os::tree::Tree;
 
 /// The most files that Cargo is made to walk in every build for the sake of one symlink.
@@ -30,7 +31,7 @@ impl<'a> WatchedPaths<'a> {
     pub fn for_inputs(inputs: &'a Inputs, out_dir: &'a Path) -> Result<Self> {
         let mut paths = Self {
             out_dir,
-            real_out_dir: out_dir.canonicalize().at("read", out_dir)?,
+            real_out_dir: out_dir.real_path().at("read", out_dir)?,
             sought_names: &inputs.sought,
             followed: BTreeSet::new(),
             present: BTreeSet::new(),
@@ -67,7 +68,7 @@ impl<'a> WatchedPaths<'a> {
     }
 
     pub fn holds_out_dir(&self, folder: &Path) -> bool {
-        folder.canonicalize().is_ok_and(|real| self.real_out_dir.starts_with(real))
+        folder.real_path().is_ok_and(|real| self.real_out_dir.starts_with(real))
     }
 
     fn is_in_watched_folder(&self, path: &Path) -> bool {
@@ -76,7 +77,7 @@ impl<'a> WatchedPaths<'a> {
 
     fn add(&mut self, path: &Path) {
         let is_named_in_out_dir = is_inside(path, self.out_dir);
-        let Ok(real) = path.canonicalize() else {
+        let Ok(real) = path.real_path() else {
             if !is_named_in_out_dir {
                 self.missing.insert(path.to_owned());
             }
@@ -108,7 +109,7 @@ impl<'a> WatchedPaths<'a> {
 
     /// `build_folders` are the build folders inside `folder`, relative to it.
     fn add_folder(&mut self, folder: &Path, build_folders: &[PathBuf]) {
-        let is_in_out_dir = folder.canonicalize().is_ok_and(|real| real.starts_with(&self.real_out_dir));
+        let is_in_out_dir = folder.real_path().is_ok_and(|real| real.starts_with(&self.real_out_dir));
         if is_in_out_dir {
             self.add_linked_folders(folder);
         } else if build_folders.is_empty() && !self.holds_out_dir(folder) {
@@ -124,7 +125,7 @@ impl<'a> WatchedPaths<'a> {
     fn add_linked_folders(&mut self, folder: &Path) {
         for inner in Tree::read(folder).unwrap_or_default().folders {
             if inner.is_symlink()
-                && let Ok(target) = inner.canonicalize()
+                && let Ok(target) = inner.real_path()
                 && !target.starts_with(&self.real_out_dir)
                 && self.followed.insert(target.clone())
             {

@@ -6,6 +6,7 @@ use super::Environment;
 use crate::Result;
 use crate::error::{bail, error};
 use crate::model::named::named_enum;
+use crate::os::platform::{CACHE_HOMES, CacheHome, HOME_VARIABLE};
 use crate::text::size;
 
 const DEFAULT_MAX_SIZE: u64 = 5 << 30;
@@ -44,7 +45,7 @@ pub fn folder(environment: &Environment, start: Option<&Path>) -> Result<PathBuf
     }
     // CI configuration files do not expand a tilde.
     if let Ok(rest) = given.strip_prefix("~")
-        && let Some(home) = absolute_path(environment, "HOME")
+        && let Some(home) = absolute_path(environment, HOME_VARIABLE)
     {
         return Ok(home.join(rest));
     }
@@ -55,15 +56,12 @@ pub fn folder(environment: &Environment, start: Option<&Path>) -> Result<PathBuf
 }
 
 fn folder_of_caches(environment: &Environment) -> Option<PathBuf> {
-    let home = absolute_path(environment, "HOME");
-    match std::env::consts::OS {
-        "windows" => absolute_path(environment, "LOCALAPPDATA"),
-        "macos" => Some(home?.join("Library/Caches")),
-        _ => match absolute_path(environment, "XDG_CACHE_HOME") {
-            Some(caches) => Some(caches),
-            None => Some(home.filter(|home| home.is_dir())?.join(".cache")),
-        },
-    }
+    CACHE_HOMES.iter().find_map(|place| match place {
+        CacheHome::Named(variable) => absolute_path(environment, variable),
+        CacheHome::InHome(folder) => {
+            Some(absolute_path(environment, HOME_VARIABLE).filter(|home| home.is_dir())?.join(folder))
+        }
+    })
 }
 
 fn absolute_path(environment: &Environment, name: &str) -> Option<PathBuf> {

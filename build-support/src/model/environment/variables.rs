@@ -3,12 +3,14 @@
 /// Variables that change what a compiler's driver or preprocessor does. They are passed on, and keyed in this order.
 pub const KEYED: &[&str] = &[
     "CCC_OVERRIDE_OPTIONS",
+    "CL",
     "CLANG_NO_DEFAULT_CONFIG",
     "COMPILER_PATH",
     "CPATH",
     "CPLUS_INCLUDE_PATH",
     "CUDAFE_FLAGS",
     "C_INCLUDE_PATH",
+    "EXTERNAL_INCLUDE",
     "GCC_EXEC_PREFIX",
     "INCLUDE",
     "INCLUDES",
@@ -22,6 +24,7 @@ pub const KEYED: &[&str] = &[
     "PTXAS_FLAGS",
     "SOURCE_DATE_EPOCH",
     "SYSTEM_INCLUDES",
+    "_CL_",
 ];
 
 /// Variables by which kdump chooses tools and architectures.
@@ -57,7 +60,8 @@ pub const SEARCHING: &[&str] = &["CONDA_PREFIX", "PATH", "VIRTUAL_ENV"];
 /// Variables that are passed on without being keyed.
 ///
 /// Cargo puts the checkout into some, and Windows runs nothing without the others.
-pub const UNKEYED: &[&str] = &["PATH", "LD_LIBRARY_PATH", "HOME", "TMPDIR", "SYSTEMROOT", "TEMP", "TMP", "COMSPEC"];
+pub const UNKEYED: &[&str] =
+    &["PATH", "LD_LIBRARY_PATH", "HOME", "TMPDIR", "SYSTEMROOT", "TEMP", "TMP", "COMSPEC", "PATHEXT"];
 
 /// Variables that are in no step's key, but decide which tools are found.
 pub const FINDING: &[&str] = &["CONDA_PREFIX", "HOME", "LD_LIBRARY_PATH", "PATH", "VIRTUAL_ENV"];

@@ -96,7 +96,7 @@ impl Toolchain for CudaClang {
         find::is_named_in(environment)
     }
 
-    fn runtime_folders(&self) -> &[PathBuf] {
-        self.toolkit.as_ref().map_or(&[], |toolkit| &toolkit.library_folders)
+    fn runtime_folders(&self, triple: Option<&str>, prober: &Prober<'_>) -> Vec<PathBuf> {
+        self.toolkit.as_ref().map(|toolkit| toolkit.library_folders_for(triple, prober)).unwrap_or_default()
     }
 }

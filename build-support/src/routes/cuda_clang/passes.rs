@@ -72,7 +72,7 @@ fn flags_for_both_passes(draft: &mut Draft<'_, '_>, tools: &CudaClang) -> Result
     let options = &draft.spec.options;
     // The default is nvcc's, since clang's changes between versions.
     let mut args = words!["-x", "cuda", format!("-std={}", options.code.standard.as_deref().unwrap_or("gnu++17"))];
-    if let Some(triple) = &options.host.triple {
+    if let Some(triple) = options.host.llvm_triple() {
         args.push(format!("--target={triple}"));
     }
     if options.gpu.relocatable {

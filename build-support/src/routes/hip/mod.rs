@@ -16,6 +16,7 @@ use crate::model::request::SettingKey;
 use crate::model::roots::Roots;
 use crate::model::stage::Stage;
 use crate::model::target::Side;
+use crate::os::platform;
 use crate::tools::advice::Failure;
 use crate::tools::draft::{Draft, Product};
 use crate::tools::gnu::preprocessor::RELOCATION;
@@ -102,8 +103,9 @@ impl Toolchain for HipClang {
         find::is_named_in(environment)
     }
 
-    fn runtime_folders(&self) -> &[PathBuf] {
-        self.rocm.as_ref().map_or(&[], |rocm| &rocm.library_folders)
+    fn runtime_folders(&self, triple: Option<&str>, _: &Prober<'_>) -> Vec<PathBuf> {
+        let is_for_this_machine = triple.is_none_or(|triple| triple.starts_with(platform::PROCESSOR));
+        self.rocm.iter().filter(|_| is_for_this_machine).flat_map(|rocm| rocm.library_folders.clone()).collect()
     }
 }
 

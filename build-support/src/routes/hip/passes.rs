@@ -49,7 +49,7 @@ fn flags_for_both_passes(draft: &Draft<'_, '_>, tools: &HipClang) -> Result<Vec<
     // The newer driver leaves code generation and the registration of kernels to its own linker.
     let mut args = words!["-x", "hip", "--no-offload-new-driver"];
     args.push(format!("-std={}", options.code.standard.as_deref().unwrap_or("gnu++17")));
-    if let Some(triple) = &options.host.triple {
+    if let Some(triple) = options.host.llvm_triple() {
         args.push(format!("--target={triple}"));
     }
     args.extend(library_flags(draft, tools.rocm.as_ref())?);

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::model::options::LineTables;
 use crate::os::platform;
-use crate::tools::draft::{Draft, Product};
+use crate::tools::draft::{Draft, PreprocessorFlag, Product};
 use crate::tools::flags::Property;
 use crate::tools::flags::scan::borrowed;
 use crate::tools::probe::options_files;
@@ -30,8 +30,13 @@ impl Goal {
     }
 }
 
-/// All flags except those for the mode and the files. `hide` is applied to each operand that a shell could mangle.
-pub fn flags(draft: &Draft<'_, '_>, goal: Goal, mut hide: impl FnMut(&str) -> String) -> Result<Vec<String>> {
+/// All flags except those for the mode and the files. A shell could mangle the operands of the preprocessor's flags, so
+/// the caller says what stands for each.
+pub fn flags(
+    draft: &Draft<'_, '_>,
+    goal: Goal,
+    mut operand_of: impl FnMut(&PreprocessorFlag) -> String,
+) -> Result<Vec<String>> {
     let options = &draft.spec.options;
     let mut args = architecture_flags(&Arch::among(&draft.spec.targets), goal, options.gpu.lto);
     // `-O` is for host code alone. Device code is optimized fully unless its tools are told otherwise.
@@ -70,11 +75,12 @@ pub fn flags(draft: &Draft<'_, '_>, goal: Goal, mut hide: impl FnMut(&str) -> St
     if !matches!(goal, Goal::Cubin(_)) {
         args.extend(options.gpu.bundler_flags.iter().map(|flag| format!("-Xfatbin={flag}")));
     }
-    if let Some(compiler) = host_compiler(draft)? {
+    // cl is put on nvcc's `PATH` instead.
+    if let Some(compiler) = host_compiler(draft)?.filter(|_| !platform::USES_MSVC) {
         args.push(format!("-ccbin={compiler}"));
     }
     for given in &draft.preprocessor_flags {
-        args.extend(words![given.flag, hide(&given.operand)]);
+        args.extend(words![given.flag, operand_of(given)]);
     }
     args.extend_from_slice(&options.flags);
     Ok(args)
@@ -112,7 +118,7 @@ fn images_of(arch: Arch, all: &[Arch], lto: bool) -> String {
 }
 
 /// Older releases of nvcc ignore `NVCC_CCBIN`, so it is passed as the flag, unless nvcc gets that in another way.
-fn host_compiler(draft: &Draft<'_, '_>) -> Result<Option<String>> {
+pub fn host_compiler(draft: &Draft<'_, '_>) -> Result<Option<String>> {
     let options = &draft.spec.options;
     let environment = draft.prober.environment;
     let named = environment.text("NVCC_CCBIN");

@@ -39,7 +39,7 @@ pub static OWN_ACTIONS: HostActions = HostActions {
     hides_paths: true,
 };
 
-const STUBS_FILE: &str = "unit.stubs.ii";
+pub const STUBS_FILE: &str = "unit.stubs.ii";
 pub const OBJECT_FILE: &str = "unit.o";
 /// The endings of the files that nvcc's tools generate for the host compiler.
 const GENERATED_ENDINGS: [&str; 4] = [".cpp", ".stub.c", ".fatbin.c", ".reg.c"];
@@ -104,7 +104,7 @@ pub fn plan_compiler(
     Ok(expansion.version)
 }
 
-fn generated_files(draft: &Draft<'_, '_>) -> Vec<String> {
+pub fn generated_files(draft: &Draft<'_, '_>) -> Vec<String> {
     let made = draft.graph.steps.iter().flat_map(Step::promised_outputs).map(|output| output.file.clone());
     made.filter(|file| GENERATED_ENDINGS.iter().any(|ending| file.ends_with(ending))).collect()
 }

@@ -7,14 +7,16 @@
 pub mod call;
 mod command_line;
 mod dryrun;
+mod host;
 mod host_steps;
 mod incremental;
 mod module_id;
+mod msvc_steps;
 mod plan;
 mod replay;
 mod stubs;
 mod sub_commands;
-mod whole;
+pub mod whole;
 
 use std::path::PathBuf;
 
@@ -54,6 +56,7 @@ pub static ROUTE: Route = Route {
     dialect: DIALECT,
     own_settings: &[SettingKey::NvccFlag],
     trial: CUDA_TRIAL,
+    actions_on_request: &[&whole::ASSEMBLE],
     ..Route::new("nvcc", &[&CUDA], find)
 };
 
@@ -109,7 +112,7 @@ impl Toolchain for Nvcc {
         true
     }
 
-    fn runtime_folders(&self) -> &[PathBuf] {
-        &self.toolkit.library_folders
+    fn runtime_folders(&self, triple: Option<&str>, prober: &Prober<'_>) -> Vec<PathBuf> {
+        self.toolkit.library_folders_for(triple, prober)
     }
 }

@@ -13,6 +13,7 @@ use crate::model::roots;
 use crate::model::stage::Stage;
 use crate::model::step::{Output, Step};
 use crate::model::target::Branch;
+use crate::os::paths::with_slashes;
 use crate::tools::draft::{Draft, Product};
 use crate::tools::gnu::definitions::definitions;
 use crate::tools::words;
@@ -58,7 +59,8 @@ pub fn with_fixed_id(draft: &mut Draft<'_, '_>, mut args: Vec<String>, knows_see
 }
 
 fn portable_path(draft: &Draft<'_, '_>) -> String {
-    Path::new(&draft.spec.options.namespace).join(roots::label(&draft.graph.source)).display().to_string()
+    let path = Path::new(&draft.spec.options.namespace).join(roots::label(&draft.graph.source));
+    with_slashes(&path.to_string_lossy()).into_owned()
 }
 
 /// A front end's own id has a part from a public symbol, which keeps apart two files of one name. Where no library's

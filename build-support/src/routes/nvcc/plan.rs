@@ -2,13 +2,13 @@
 
 use super::command_line::{self, Goal};
 use super::dryrun::{Dryrun, Placeholders};
+use super::host::Host;
 use super::sub_commands::SubCommands;
 use super::{Nvcc, module_id, replay, whole};
 use crate::error::error;
 use crate::model::roots;
 use crate::tools::advice::Failure;
 use crate::tools::draft::{Draft, Product};
-use crate::tools::gnu::preprocessor::RELOCATION;
 use crate::tools::probe::Prober;
 use crate::tools::words;
 use crate::vendors::nvidia::arch::Arch;
@@ -28,17 +28,17 @@ pub enum Manner {
 }
 
 pub fn plan(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, manner: Manner) -> Result<()> {
-    if !draft.spec.options.gpu.debug {
-        draft.graph.relocation = Some(&RELOCATION);
-    }
+    let host = Host::find(draft.prober, command_line::host_compiler(draft)?.as_deref(), &mut draft.graph.roots)?;
     for goal in Goal::all_of(draft) {
         let sub_commands = match manner {
-            Manner::BySteps => ask_for_sub_commands(draft, nvcc, goal)?,
+            // On Windows, nvcc hides the arguments of a device link in files of its own.
+            Manner::BySteps if goal == Goal::DeviceLink && matches!(host, Host::Msvc(_)) => None,
+            Manner::BySteps => ask_for_sub_commands(draft, nvcc, &host, goal)?,
             Manner::Whole => None,
         };
         match sub_commands {
-            Some(sub_commands) => replay::plan(draft, nvcc, &sub_commands)?,
-            None => whole::plan(draft, &nvcc.program, goal)?,
+            Some(sub_commands) => replay::plan(draft, nvcc, &host, &sub_commands)?,
+            None => whole::plan(draft, nvcc, &host, goal)?,
         }
     }
     advise_on_host_compiler(draft, nvcc, "this host compiler".into());
@@ -51,14 +51,19 @@ pub fn plan(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, manner: Manner) -> Result<()
 }
 
 /// `None` if kdump cannot run them itself.
-fn ask_for_sub_commands(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, goal: Goal) -> Result<Option<SubCommands>> {
+fn ask_for_sub_commands(
+    draft: &mut Draft<'_, '_>,
+    nvcc: &Nvcc,
+    host: &Host,
+    goal: Goal,
+) -> Result<Option<SubCommands>> {
     let mut placeholders = Placeholders::default();
     let toolkit = placeholders.hide(&draft.portable(&nvcc.toolkit.root)?);
     let work = placeholders.hide(&roots::root(roots::WORK));
     let stem = if let Goal::Cubin(arch) = goal { arch.to_string() } else { "unit".to_owned() };
     let source = placeholders.hide_as(&draft.graph.source, &format!("/{stem}.cu"));
 
-    let mut args = command_line::flags(draft, goal, |text| placeholders.hide(text))?;
+    let mut args = command_line::flags(draft, goal, |given| placeholders.hide(&given.operand))?;
     match goal {
         Goal::Cubin(arch) => args.extend(words!["--cubin", source, "-o", format!("{work}/{arch}.cubin")]),
         Goal::Object => args.extend(words!["-c", source, "-o", format!("{work}/unit.o")]),
@@ -68,7 +73,7 @@ fn ask_for_sub_commands(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, goal: Goal) -> R
         }
     }
     args.extend(words!["--dryrun", "--keep", "--keep-dir", work]);
-    let answer = draft.prober.ask(&nvcc.program, &args)?;
+    let answer = host.ask(draft.prober, &nvcc.program, &args)?;
     if !answer.success {
         // A newer nvcc may no longer know the flags that only kdump passes. If it is the user's, a whole run will say so.
         if nvcc.toolkit.is_untested() && !answer.text.contains(UNSUPPORTED_ARCH) {
@@ -80,7 +85,7 @@ fn ask_for_sub_commands(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, goal: Goal) -> R
     let Some(dryrun) = Dryrun::parse(&answer.text, &toolkit) else { return Ok(None) };
     let knows_seed = module_id::offers_seed(&draft.prober.ask(&nvcc.program, &["--help"])?.text);
     let sub_commands = SubCommands { dryrun, placeholders, work, source, goal, knows_seed };
-    Ok(if sub_commands.are_understood() { Some(sub_commands) } else { None })
+    Ok(if replay::can_replay(draft, host, &sub_commands) { Some(sub_commands) } else { None })
 }
 
 fn refusal(prober: &mut Prober<'_>, nvcc: &Nvcc, answer: &str) -> Error {
@@ -109,7 +114,9 @@ pub fn advise_on_host_compiler(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, host: Str
         nvcc.toolkit.version
     );
     draft.advise(move |failure: &Failure<'_>| {
-        let is_unsupported = failure.says("unsupported GNU version") || failure.says("unsupported clang version");
+        let is_unsupported = ["GNU", "clang", "Microsoft Visual Studio"]
+            .iter()
+            .any(|name| failure.says(&format!("unsupported {name} version")));
         is_unsupported.then(|| advice.clone())
     });
 }

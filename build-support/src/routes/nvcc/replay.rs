@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::command_line::Goal;
+use super::host::Host;
 use super::host_steps::OWN_ACTIONS;
 use super::sub_commands::{Kind, LIBDEVICE_VARIABLE, SubCommands, ToolkitProgram, arch_of};
-use super::{Nvcc, host_steps, incremental, module_id, plan, stubs};
+use super::{Nvcc, host_steps, incremental, module_id, msvc_steps, plan, stubs};
 use crate::Result;
 use crate::error::error;
 use crate::model::action::{Action, Findings, Finishing};
@@ -13,10 +14,11 @@ use crate::model::roots;
 use crate::model::stage::Stage;
 use crate::model::step::{Output, Step};
 use crate::model::target::Branch;
+use crate::os::platform;
 use crate::tools::draft::Draft;
 use crate::tools::flags::Property;
 use crate::tools::gnu::driver;
-use crate::tools::gnu::steps::CURRENT_FOLDER;
+use crate::tools::gnu::preprocessor::RELOCATION;
 use crate::tools::messages::{code_generator, compiler_tool};
 use crate::tools::words;
 use crate::vendors::nvidia::flags::DIALECT_OF_TOOLS;
@@ -27,31 +29,56 @@ pub static COMPILE: Action = Action { finish: finish_cicc_s_file, ..code_generat
 /// A worker may lack the folder that this is told it runs in.
 static COMPILE_WITH_DEBUG_DATA: Action = Action { finish: finish_cicc_s_file, ..compiler_tool("compile") };
 static SPLIT_HOST: Action = compiler_tool("split-host");
-pub static LINK: Action = compiler_tool("link");
+static LINK: Action = compiler_tool("link");
 
 pub const MODULE_ID_ENDING: &str = ".module_id";
 /// cicc writes these files along with the stubs, but no tool reads them.
 const UNUSED_ENDINGS: [&str; 2] = [".cudafe1.c", ".cudafe1.gpu"];
 
-pub fn plan(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, sub_commands: &SubCommands) -> Result<()> {
+pub fn plan(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, host: &Host, sub_commands: &SubCommands) -> Result<()> {
+    // Moved lines are told from gcc's markers and messages.
+    if !draft.spec.options.gpu.debug && matches!(host, Host::Gnu(_)) {
+        draft.graph.relocation = Some(&RELOCATION);
+    }
     for command in &sub_commands.dryrun.commands {
         let program = find_program(draft, sub_commands, &command[0])?;
         let words = &command[1..];
-        let host_compiler = match Kind::of(command) {
-            Some(Kind::HostPreprocessor) => {
-                host_steps::plan_preprocessor(draft, sub_commands, &OWN_ACTIONS, &program, words)?
+        match (Kind::of(command), host) {
+            (Some(Kind::Toolkit(kind)), _) => plan_toolkit_step(draft, nvcc, sub_commands, kind, &program, words)?,
+            (Some(Kind::HostPreprocessor), Host::Msvc(msvc)) => {
+                msvc_steps::plan_preprocessor(draft, sub_commands, msvc, words)?
             }
-            Some(Kind::HostCompiler) => host_steps::plan_compiler(draft, sub_commands, &OWN_ACTIONS, &program, words)?,
-            Some(Kind::Toolkit(kind)) => {
-                plan_toolkit_step(draft, nvcc, sub_commands, kind, &program, words)?;
-                continue;
+            (Some(Kind::HostCompiler), Host::Msvc(msvc)) => {
+                msvc_steps::plan_compiler(draft, sub_commands, msvc, words)?
             }
-            None => continue,
-        };
-        plan::advise_on_host_compiler(draft, nvcc, host_compiler);
-        visit_namesake_on_path(draft, &command[0], &program);
+            (Some(kind), Host::Gnu(_)) => {
+                let plan_step =
+                    if kind == Kind::HostCompiler { host_steps::plan_compiler } else { host_steps::plan_preprocessor };
+                let host_compiler = plan_step(draft, sub_commands, &OWN_ACTIONS, &program, words)?;
+                plan::advise_on_host_compiler(draft, nvcc, host_compiler);
+                visit_namesake_on_path(draft, &command[0], &program);
+            }
+            (None, _) => {}
+        }
     }
     Ok(())
+}
+
+/// Whether kdump can run the sub-commands itself. It knows only host compilers that answer as gcc does, and cl.
+pub fn can_replay(draft: &mut Draft<'_, '_>, host: &Host, sub_commands: &SubCommands) -> bool {
+    if !sub_commands.are_understood() {
+        return false;
+    }
+    let is_of_host =
+        |command: &&Vec<String>| matches!(Kind::of(command), Some(Kind::HostPreprocessor | Kind::HostCompiler));
+    match (host, sub_commands.dryrun.commands.iter().find(is_of_host)) {
+        (Host::Gnu(_), Some(command)) => match find_program(draft, sub_commands, &command[0]) {
+            Ok(program) => driver::expand_plainly(draft.prober, &program).is_ok(),
+            // Replaying names the program that is missing.
+            Err(_) => true,
+        },
+        _ => true,
+    }
 }
 
 /// Looks for a program as nvcc's shell would, with the `PATH` that nvcc sets.
@@ -111,7 +138,9 @@ fn plan_toolkit_step(
             add_what_cicc_reads(draft, nvcc, sub_commands, &mut step)?;
             if draft.spec.options.gpu.debug {
                 // Debug data names the folder that cicc ran in, which it takes from this variable.
-                step.command.variables.push(("PWD".to_owned(), CURRENT_FOLDER.to_owned()));
+                if let Some(alias) = platform::alias_of_current_folder() {
+                    step.command.variables.push(("PWD".to_owned(), alias.to_owned()));
+                }
                 step.action = &COMPILE_WITH_DEBUG_DATA;
             }
             step = incremental::in_place_of(draft, nvcc, step)?;

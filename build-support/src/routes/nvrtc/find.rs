@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::os::platform;
 use crate::tools::probe::Prober;
 use crate::vendors::nvidia::toolkit;
 
@@ -31,7 +32,7 @@ impl Installation {
             .or_else(|| in_first_of(library_folders(toolkit::named_places(prober), prober)))
             .or_else(|| in_first_of(for_the_loader(prober)))
             .or_else(|| in_first_of(library_folders(toolkit::searched_places(prober), prober)))
-            .or_else(|| in_first_of(vec![format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH).into()]))
+            .or_else(|| in_first_of(vec![format!("/usr/lib/{}-linux-gnu", platform::PROCESSOR).into()]))
     }
 
     fn in_folder(folder: &Path, prober: &Prober<'_>) -> Option<Self> {

@@ -13,6 +13,7 @@ use crate::model::lowered_names;
 use crate::model::roots::Roots;
 use crate::model::step::{Command, Step};
 use crate::os::identity::Identity;
+use crate::os::paths::RealPath;
 use crate::os::shared_library::SharedLibrary;
 use crate::os::threads::locked;
 use crate::text::without_byte_order_mark;
@@ -88,7 +89,7 @@ pub fn compile(step: &Step, roots: &Roots) -> Result<Called> {
 }
 
 fn is_same_folder(one: &Path, other: &Path) -> bool {
-    one == other || other.canonicalize().is_ok_and(|real| real == one)
+    one == other || other.real_path().is_ok_and(|real| real == one)
 }
 
 impl Order {

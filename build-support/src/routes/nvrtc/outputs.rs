@@ -7,6 +7,7 @@ use crate::model::action::{Findings, Finishing, SortedMessages};
 use crate::model::roots;
 use crate::model::stage::Stage;
 use crate::model::step::{Output, Step};
+use crate::os::paths::RealPath;
 use crate::os::process::Status;
 use crate::vendors::nvidia::{images, ptx, ptx_output, sass};
 
@@ -31,7 +32,7 @@ pub fn finish(finishing: &Finishing<'_>, output: &Output, bytes: Vec<u8>, findin
     // It spells the current folder as the shell does, which may be through a link.
     let package = &finishing.roots.package;
     if let Ok(spelled) = std::env::var("PWD")
-        && Path::new(&spelled).canonicalize().is_ok_and(|real| real == *package)
+        && Path::new(&spelled).real_path().is_ok_and(|real| real == *package)
     {
         text = text.replace(&format!("\"{spelled}/"), &format!("\"{}/", package.display()));
     }

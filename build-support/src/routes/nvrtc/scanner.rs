@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{INCLUDE, NAME_EXPRESSION, PRE_INCLUDE, PROGRAM_NAME, operands};
 use crate::model::roots::{self, Roots};
 use crate::model::scan::{Dependency, Disk, Scan, Scanner, ToolReport};
+use crate::os::paths::RealPath;
 use crate::os::search::find;
 use crate::os::threads::Memo;
 use crate::tools::gnu::header_names::{self, HeaderName};
@@ -122,7 +123,7 @@ impl<'a> Walk<'a> {
     fn follow_waiting(&mut self) {
         while let Some(file) = self.waiting.pop() {
             // Headers that name each other through `..` would get ever longer spellings.
-            let real_folder = self.roots.locate(folder_of(&file)).canonicalize().unwrap_or_default();
+            let real_folder = self.roots.locate(folder_of(&file)).real_path().unwrap_or_default();
             let first = self.followed.entry((real_folder, self.found[&file].clone())).or_insert(file.clone()).clone();
             if first == file {
                 self.follow(&file, folder_of(&file));

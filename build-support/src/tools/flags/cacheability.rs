@@ -29,15 +29,21 @@ pub fn why_uncacheable(words: &[String], dialect: Dialect, prober: &Prober<'_>) 
     None
 }
 
-pub(super) fn unaccountable(flag: &str) -> String {
+pub fn unaccountable(flag: &str) -> String {
     format!("kdump cannot account for the flag `{flag}`")
+}
+
+/// The objection to a flag that means whichever CPU its tool runs on.
+pub fn asks_the_cpu(word: &str) -> Option<String> {
+    let is_native = ["arch=native", "cpu=native", "tune=native"].iter().any(|ending| word.ends_with(ending));
+    is_native.then(|| format!("the flag `{word}` depends on this machine's CPU; name the CPU instead"))
 }
 
 /// A word that names an existing file may make the tool read it, and no fact would cover that.
 fn why_word_is_uncacheable(word: &str, before: &str, prober: &Prober<'_>) -> Option<String> {
-    // gcc's and clang's drivers have replaced the word by now. Other tools ask the CPU while they run.
-    if ["arch=native", "cpu=native", "tune=native"].iter().any(|ending| word.ends_with(ending)) {
-        return Some(format!("the flag `{word}` depends on this machine's CPU; name the CPU instead"));
+    // gcc's and clang's drivers have replaced such a word by now. Other tools ask the CPU while they run.
+    if let Some(reason) = asks_the_cpu(word) {
+        return Some(reason);
     }
     let (shown, operand) = match word.rsplit_once('=') {
         Some((_, operand)) => (word.to_owned(), operand),

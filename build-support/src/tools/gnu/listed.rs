@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::model::scan::FolderState;
+use crate::os::paths::is_absolute;
 
 /// Listings, by their folders' portable paths.
 pub struct ListedFolders(pub BTreeMap<String, FolderState>);
@@ -57,9 +58,15 @@ fn way_within(listing: &FolderState, path: &str) -> Option<String> {
 
 /// Each way to cut a portable path into a folder and a name below it, as it is spelled.
 pub fn folders_above(path: &str) -> impl Iterator<Item = (&str, &str)> {
-    let in_package = if path.starts_with(['/', '\0']) { None } else { Some((".", path)) };
-    let cuts = path.match_indices('/').map(|(slash, _)| (&path[..slash.max(1)], &path[slash + 1..]));
+    let in_package = if path.starts_with('\0') || is_absolute(path) { None } else { Some((".", path)) };
+    let cuts = path.match_indices('/').map(|(slash, _)| (folder_before(path, slash), &path[slash + 1..]));
     in_package.into_iter().chain(cuts)
+}
+
+/// The top of a file system or of a drive keeps its slash.
+fn folder_before(path: &str, slash: usize) -> &str {
+    let is_top = slash == 0 || (slash == 2 && is_absolute(path) && !path.starts_with('/'));
+    &path[..slash + usize::from(is_top)]
 }
 
 /// The portable path of the folder that holds a file.
@@ -69,7 +76,7 @@ pub fn folder_of(file: &str) -> &str {
 
 pub fn join(folder: &str, name: &str) -> String {
     match folder {
-        _ if name.starts_with('/') => name.to_owned(),
+        _ if is_absolute(name) => name.to_owned(),
         "." => name.to_owned(),
         _ => format!("{}/{name}", folder.trim_end_matches('/')),
     }

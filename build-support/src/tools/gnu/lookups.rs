@@ -11,6 +11,7 @@ use super::header_names::{self, EMBED_FOLDER_FLAG, HeaderName, Lookups};
 use super::listed::{ListedFolders, folder_of, folders_above, join};
 use super::tokens::is_word_byte;
 use crate::model::roots;
+use crate::os::paths::{is_absolute, with_slashes};
 use crate::os::search::find;
 use crate::tools::flags::{Property, names_with};
 
@@ -39,6 +40,9 @@ impl Mentions {
         if !roots::is_system(file) {
             names.extend(header_names::strings_in_directives(text).into_iter().map(searched_everywhere));
         }
+        for header in &mut names {
+            header.name = with_slashes(&header.name).into_owned();
+        }
         let computes_name = has_computed_name && header_names::computes_name_in_code(text);
         Self { names, embedded, expandable, macro_names: header_names::macro_names(text), computes_name }
     }
@@ -65,7 +69,7 @@ impl Search<'_> {
         let was_read: HashSet<&str> = self.read.iter().map(|&(file, _)| file).collect();
         let skipped = self.listed.ways_to_skipped();
         let may_leave_listing = |name: &str| {
-            name.starts_with('/') || name.split('/').any(|part| part.starts_with('.') || skipped.contains(part))
+            is_absolute(name) || name.split('/').any(|part| part.starts_with('.') || skipped.contains(part))
         };
 
         let mut places = BTreeSet::new();
@@ -151,7 +155,7 @@ impl Search<'_> {
         let forcing: Vec<_> = names_with(FLAGS, Property::ForcesHeader).collect();
         let pairs = self.words.windows(2).filter(move |pair| forcing.contains(&pair[0].as_str()));
         // One that starts with a root is absolute, and was read.
-        pairs.map(|pair| pair[1].as_str()).filter(|name| !name.starts_with(['$', '/']))
+        pairs.map(|pair| pair[1].as_str()).filter(|name| !name.starts_with('$') && !is_absolute(name))
     }
 
     /// A macro on the command line may be used as a name by any file.

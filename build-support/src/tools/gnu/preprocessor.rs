@@ -66,7 +66,7 @@ fn label_if_in_root(path: &str, roots: &Roots) -> Option<String> {
     portable.starts_with('\0').then(|| roots::label(&portable))
 }
 
-fn objection_to_clock(text: &[u8], variables: &[(String, String)]) -> Option<Uncacheable> {
+pub fn objection_to_clock(text: &[u8], variables: &[(String, String)]) -> Option<Uncacheable> {
     let date_is_fixed = variables.iter().any(|(name, value)| name == "SOURCE_DATE_EPOCH" && !value.is_empty());
     let name = preprocessed::clock_macro(text, date_is_fixed)?;
     let cure = if date_is_fixed { "" } else { "; with SOURCE_DATE_EPOCH set, it can be" };

@@ -40,19 +40,33 @@ fn listed_files(report: &ToolReport<'_>) -> Vec<String> {
     report.text(READ_LIST).and_then(|rule| depfile::prerequisites(&rule)).unwrap_or_default()
 }
 
+/// One run of a preprocessor. Its paths are portable.
+pub struct Reading {
+    /// The files that it read, the source first.
+    pub read: Vec<String>,
+    /// The folders of its search path.
+    pub searched: Vec<String>,
+    /// Its command line, in gcc's flags.
+    pub words: Vec<String>,
+}
+
 pub fn scan(report: &ToolReport<'_>, disk: &dyn Disk) -> Scan {
-    let roots = report.roots;
     let listed_as_read = listed_files(report);
     let search_list = report.text(SEARCH_LIST);
     let is_incomplete = listed_as_read.is_empty() || search_list.is_none();
-    let read = report.with_named_files(listed_as_read);
     let searched: Vec<_> = search_list.unwrap_or_default().lines().map(str::to_owned).collect();
-    let searched = report.portable(&searched);
-    let words = report.step.expansion.as_deref().and_then(shell::split).unwrap_or_default();
+    let reading = Reading {
+        read: report.with_named_files(listed_as_read),
+        searched: report.portable(&searched),
+        words: report.step.expansion.as_deref().and_then(shell::split).unwrap_or_default(),
+    };
+    Scan { is_incomplete, ..scan_reading(&reading, report.roots, disk) }
+}
 
-    let listed = list_folders(&read, &searched, roots, disk);
+pub fn scan_reading(Reading { read, searched, words }: &Reading, roots: &Roots, disk: &dyn Disk) -> Scan {
+    let listed = list_folders(read, searched, roots, disk);
     let with_mentions = read.iter().map(|file| (file.as_str(), mentions_in(file, roots, disk))).collect();
-    let search = Search { read: with_mentions, searched: &searched, words: &words, listed: &listed };
+    let search = Search { read: with_mentions, searched, words, listed: &listed };
     let unlisted: Vec<_> = search.unlisted_places().into_iter().collect();
     let sought = search.sought_parts();
 
@@ -61,9 +75,9 @@ pub fn scan(report: &ToolReport<'_>, disk: &dyn Disk) -> Scan {
     dependencies.push(Dependency::Likeness([searched.clone(), search.system_folders_as_spelled()].concat()));
     dependencies.extend(unlisted.iter().cloned().map(Dependency::Presence));
     dependencies.extend(search.files_with_computed_names().map(|file| Dependency::ComputedName(file.to_owned())));
-    let around = Neighbourhood { read: &read, listed: &listed, unlisted: &unlisted, sought: &sought, roots, disk };
+    let around = Neighbourhood { read, listed: &listed, unlisted: &unlisted, sought: &sought, roots, disk };
     dependencies.extend(twins::dependencies(&around));
-    Scan { dependencies, sought, parts_of_places: search.parts_of_all_places(), is_incomplete, uncacheable: None }
+    Scan { dependencies, sought, parts_of_places: search.parts_of_all_places(), ..Scan::default() }
 }
 
 /// A name may be looked for on the search path, or beside any file that was read.

@@ -11,11 +11,9 @@ use crate::model::roots::{self, WORK};
 use crate::model::scan::READ_LIST;
 use crate::model::step::Step;
 use crate::model::target::Branch;
+use crate::os::platform;
 use crate::tools::draft::Draft;
 use crate::tools::words;
-
-/// A name for the current folder that is the same in every checkout.
-pub const CURRENT_FOLDER: &str = "/proc/self/cwd";
 
 /// For a step that lists what it reads. gcc would list a header by its real path, and so hide a symlink that may be
 /// pointed elsewhere.
@@ -46,7 +44,7 @@ pub fn driver_step(draft: &mut Draft<'_, '_>, command: DriverCommand<'_>) -> Res
     let mut all_args = Vec::new();
     if action.role() != Role::Preprocessor {
         // Debug data names the folder that the compiler ran in, which the compiler takes from this variable.
-        let here = if Path::new(CURRENT_FOLDER).exists() { CURRENT_FOLDER } else { utf8(draft.prober.folder)? };
+        let here = platform::alias_of_current_folder().unwrap_or(utf8(draft.prober.folder)?);
         variables.push(("PWD".to_owned(), here.to_owned()));
         all_args.push(format!("-fdebug-prefix-map={here}=."));
         all_args.push(format!("-fdebug-prefix-map={}=.", roots::root(WORK)));

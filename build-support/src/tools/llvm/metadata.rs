@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::ir::{escape, unescape};
 use crate::model::position::{MAX_CALLS, Origin, Position};
 use crate::model::roots::without_leading_dots;
+use crate::os::paths::is_absolute;
 
 /// The number and the text of the node that a line defines, as in `!7 = !DIFile(…)`.
 pub fn node(line: &str) -> Option<(u32, &str)> {
@@ -51,7 +52,7 @@ pub fn number_field(node: &str, name: &str) -> Option<u32> {
 pub fn path_of(file: &str) -> String {
     let name = text_field(file, "filename").unwrap_or_default();
     let folder = text_field(file, "directory").unwrap_or_default();
-    let path = if name.starts_with('/') || folder.is_empty() { name } else { format!("{folder}/{name}") };
+    let path = if is_absolute(&name) || folder.is_empty() { name } else { format!("{folder}/{name}") };
     without_leading_dots(&path).to_owned()
 }
 

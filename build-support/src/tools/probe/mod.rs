@@ -17,6 +17,7 @@ use crate::error::{At, bail};
 use crate::model::environment::Environment;
 use crate::model::step::Tool;
 use crate::os::memos::Memos;
+use crate::os::platform::with_program_ending;
 
 /// What a tool printed when it was asked about itself.
 #[derive(Clone, Debug)]
@@ -122,7 +123,10 @@ impl<'a> Prober<'a> {
             Some(name) if word.components().count() == 1 => {
                 self.trail.find_program(first, name).or_else(|| self.on_path(name))
             }
-            _ => Some(self.folder.join(word)).filter(|path| self.trail.is_program(path)),
+            _ => {
+                let path = self.folder.join(word);
+                [path.clone(), with_program_ending(path)].into_iter().find(|path| self.trail.is_program(path))
+            }
         }
     }
 

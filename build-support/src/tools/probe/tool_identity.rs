@@ -5,24 +5,29 @@ use std::path::{Path, PathBuf};
 use super::{Prober, loader};
 use crate::Result;
 use crate::model::step::Tool;
-use crate::os::platform::first_bytes;
+use crate::os::platform::{MAY_HAVE_GLIBC, first_bytes};
 
 /// A shared library with one of these in its name is a part of a compiler, and not of the system.
-const COMPILER_LIBRARIES: [&str; 7] = ["LLVM", "MLIR", "clang", "nvvm", "nvptx", "libbfd", "rustc_driver"];
+const COMPILER_LIBRARIES: [&str; 9] =
+    ["LLVM", "MLIR", "clang", "nvvm", "nvptx", "libbfd", "rustc_driver", "c1xx.dll", "c2.dll"];
 
 pub(super) fn identify(prober: &mut Prober<'_>, program: &Path) -> Result<Tool> {
-    // glibc's loader says which libraries a program gets, where it looked for them, and which programs it starts.
-    let mut command = prober.environment.command(program);
-    command.arg("--version").env("LD_DEBUG", "libs");
-    let answer = prober.run(command)?;
-    let report = loader::read(&answer.text);
+    let start = first_bytes(program);
+    let is_script = start.starts_with(b"#!");
+    let mut answer = String::new();
+    if is_script || MAY_HAVE_GLIBC {
+        // glibc's loader says which libraries a program gets, where it looked for them, and which programs it starts.
+        let mut command = prober.environment.command(program);
+        command.arg("--version").env("LD_DEBUG", "libs");
+        answer = prober.run(command)?.text;
+    }
+    let report = loader::read(&answer);
     for path in &report.searched {
         prober.trail.visit(&prober.folder.join(path));
     }
 
-    let start = first_bytes(program);
     let starts_another = report.programs.iter().any(|started| Path::new(started) != program);
-    let is_wrapper = start.starts_with(b"#!") || starts_another || report.programs.len() > 1;
+    let is_wrapper = is_script || starts_another || report.programs.len() > 1;
     // A wrapper may choose otherwise with no file of its own changing, and an untraced program may be a wrapper.
     if is_wrapper || report.programs.is_empty() || !loader::is_dynamically_linked(&start) {
         prober.trail.mark_gap();
@@ -55,6 +60,9 @@ fn libraries_installed_with(prober: &Prober<'_>, program: &Path) -> Vec<PathBuf>
     let Ok(real) = prober.trail.real_path(program) else { return Vec::new() };
     let mut libraries = prober.trail.list(&real.with_file_name("../lib"));
     libraries.retain(|path| path.extension().is_some_and(|ending| ending != "a"));
+    // Windows looks beside the program.
+    let neighbours = prober.trail.list(&real.with_file_name(""));
+    libraries.extend(neighbours.into_iter().filter(|path| path.extension().is_some_and(|ending| ending == "dll")));
     libraries
 }
 

@@ -9,6 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::os::identity::Identity;
+use crate::os::paths::RealPath;
 use crate::os::platform::{is_program, program_file};
 
 /// What was at a path when planning first looked there.
@@ -74,7 +75,7 @@ impl Trail {
 
     pub fn real_path(&self, path: &Path) -> io::Result<PathBuf> {
         self.visit(path);
-        path.canonicalize()
+        path.real_path()
     }
 
     /// The entries of a folder, sorted. None if it is missing.

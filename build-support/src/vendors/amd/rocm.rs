@@ -7,6 +7,7 @@ use crate::Result;
 use crate::error::error;
 use crate::model::environment::Environment;
 use crate::model::environment::variables::FOR_ROCM;
+use crate::os::platform;
 use crate::tools::llvm::find::{self, Llvm};
 use crate::tools::probe::{Found, Prober};
 
@@ -95,7 +96,7 @@ fn rocm_at(folder: &Path, reason: &str, prober: &Prober<'_>) -> Option<Rocm> {
     if root.ends_with("hip") && hip_version(root.parent()?, prober).is_some() {
         root.pop();
     }
-    let libraries = ["lib", "lib64", &format!("lib/{}-linux-gnu", std::env::consts::ARCH)].map(|name| root.join(name));
+    let libraries = ["lib", "lib64", &format!("lib/{}-linux-gnu", platform::PROCESSOR)].map(|name| root.join(name));
     let rocm = Rocm {
         reason: reason.to_owned(),
         hip_version: hip_version(&root, prober),

@@ -29,7 +29,7 @@ pub struct LoopChoice<'a> {
 pub fn plan(draft: &mut Draft<'_, '_>, branch: &Branch, model: &str, llvm: Option<&Llvm>) -> Result<()> {
     let host = &draft.spec.options.host;
     let mut args = words![format!("-mcpu={model}")];
-    if let Some(triple) = &host.triple {
+    if let Some(triple) = host.llvm_triple() {
         args.push(format!("-mtriple={triple}"));
     }
     let analyzer = Program::new(ANALYZER, llvm.and_then(|llvm| llvm.find_program(ANALYZER)));

@@ -36,7 +36,7 @@ pub fn asm_file(branch: &Branch) -> String {
 
 /// The flag that chooses a CPU, for gcc and clang. The baseline needs none.
 pub fn cpu_flags(options: &Options, cpu: &Target) -> Vec<String> {
-    let machine = options.host.triple.as_deref().unwrap_or(std::env::consts::ARCH);
+    let machine = options.host.triple.as_deref().unwrap_or(platform::PROCESSOR);
     if cpu.name == HOST {
         Vec::new()
     } else if machine.starts_with("x86") || machine.starts_with("i686") {
@@ -53,7 +53,7 @@ pub fn clang_flags(options: &Options, cpu: &Target) -> Vec<String> {
     if platform::NEEDS_PIC {
         args.push("-fPIC".into());
     }
-    if let Some(triple) = &options.host.triple {
+    if let Some(triple) = options.host.llvm_triple() {
         args.push(format!("--target={triple}"));
     }
     args

@@ -5,6 +5,7 @@ use std::mem::transmute;
 
 use super::NAME;
 use super::arch::Arch;
+use crate::os::platform::CUDA_DRIVER;
 use crate::os::shared_library::SharedLibrary;
 use crate::tools::probe::Prober;
 
@@ -77,7 +78,7 @@ fn ask_driver() -> Option<Vec<Arch>> {
 
     // SAFETY: the functions have these types in cuda.h, and each pointer is to a local that outlives the call.
     unsafe {
-        let library = SharedLibrary::open(c"libcuda.so.1")?;
+        let library = SharedLibrary::open(CUDA_DRIVER)?;
         let init = transmute::<*mut c_void, Init>(library.symbol(c"cuInit")?);
         let get_count = transmute::<*mut c_void, GetCount>(library.symbol(c"cuDeviceGetCount")?);
         let get_device = transmute::<*mut c_void, GetDevice>(library.symbol(c"cuDeviceGet")?);

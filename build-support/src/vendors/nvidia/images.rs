@@ -168,7 +168,7 @@ fn planned(draft: &Draft<'_, '_>, stage: Stage) -> Vec<(Branch, String)> {
     found
 }
 
-fn prepare_for_ptxas(code: &Input, unit: &Surroundings<'_>) -> Option<Vec<u8>> {
+pub fn prepare_for_ptxas(code: &Input, unit: &Surroundings<'_>) -> Option<Vec<u8>> {
     match ptx_output::as_delivered(code, unit) {
         Some(delivered) => ptx::with_unknown_file_times(&delivered).or(Some(delivered)),
         None => ptx::with_unknown_file_times(code.blob.bytes()),

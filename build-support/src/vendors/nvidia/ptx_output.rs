@@ -12,8 +12,9 @@ use crate::model::roots;
 use crate::model::stage::Stage;
 use crate::model::step::Output;
 use crate::model::target::Branch;
+use crate::os::paths::{below, with_slashes};
+use crate::os::platform::CURRENT_FOLDER;
 use crate::tools::draft::Draft;
-use crate::tools::gnu::steps::CURRENT_FOLDER;
 
 /// The lines that say what a PTX file is for stand within this many bytes of its start.
 const HEADER_SIZE: usize = 1 << 14;
@@ -45,14 +46,11 @@ pub fn finish(finishing: &Finishing<'_>, output: &Output, text: Vec<u8>, finding
 pub fn portable_name<'a>(finishing: &Finishing<'a>) -> impl Fn(&str) -> String + 'a {
     let roots = finishing.roots_as_run;
     // cicc puts the folder that it runs in before every relative name.
-    let here = if finishing.step.command.in_package {
-        format!("{}/", roots.package.display())
-    } else {
-        roots.resolve(&roots::work_file(""))
-    };
+    let here =
+        if finishing.step.command.in_package { roots.package.clone() } else { roots.locate(&roots::work_file("")) };
     move |name| {
-        let as_told = name.strip_prefix(CURRENT_FOLDER).and_then(|rest| rest.strip_prefix('/'));
-        let name = name.strip_prefix(&here).or(as_told).unwrap_or(name);
+        let name = with_slashes(name);
+        let name = below(&name, &here).or_else(|| below(&name, CURRENT_FOLDER.as_ref())).unwrap_or(&name);
         roots::label(&roots.portable(roots::without_leading_dots(name)))
     }
 }

@@ -6,6 +6,8 @@ use std::sync::OnceLock;
 use crate::Result;
 use crate::error::{At, bail};
 use crate::model::environment::Environment;
+use crate::os::paths::RealPath;
+use crate::os::platform;
 use crate::tools::probe::{Found, Prober};
 
 pub const GET_TOOLKIT: &str = "Install the CUDA toolkit (NVIDIA's installer, `conda install cuda-toolkit`, or \
@@ -39,6 +41,18 @@ pub struct Toolkit {
 }
 
 impl Toolkit {
+    /// The folders that may hold its libraries for a target of Rust's. `None` stands for this machine.
+    pub fn library_folders_for(&self, triple: Option<&str>, prober: &Prober<'_>) -> Vec<PathBuf> {
+        match triple.and_then(|triple| triple.split('-').next()) {
+            Some(processor) if processor != platform::PROCESSOR => {
+                let for_linux = target_folder(prober, &self.root, processor).map(|folder| folder.join("lib"));
+                let for_windows = Some(self.root.join("lib/arm64")).filter(|_| processor == "aarch64");
+                for_linux.into_iter().chain(for_windows).filter(|folder| prober.trail.is_folder(folder)).collect()
+            }
+            _ => self.library_folders.clone(),
+        }
+    }
+
     /// Whether its tools may work in ways that kdump has not met.
     pub fn is_untested(&self) -> bool {
         let release: Option<Vec<u32>> = self.version.split('.').take(2).map(|part| part.parse().ok()).collect();
@@ -73,7 +87,7 @@ pub fn choose(prober: &mut Prober<'_>, nvcc: &Path) -> Result<Toolkit> {
 
 /// The real nvcc behind a program, if that is kdump's stand-in.
 pub fn behind_stand_in(program: &Path) -> Option<PathBuf> {
-    Some(std::fs::read_to_string(program.canonicalize().ok()?.with_file_name(STAND_IN_MARK)).ok()?.into())
+    Some(std::fs::read_to_string(program.real_path().ok()?.with_file_name(STAND_IN_MARK)).ok()?.into())
 }
 
 /// One of the toolkit's programs. Some packages put them on `PATH` alone.
@@ -156,7 +170,8 @@ pub fn searched_places(prober: &Prober<'_>) -> Vec<PathBuf> {
 fn usual_places(prober: &Prober<'_>) -> Vec<Found> {
     let mut places = Vec::new();
     if let Some(prefix) = prober.environment.path("CONDA_PREFIX") {
-        places.push(Found::new(prober.folder.join(prefix), "the active conda environment"));
+        let root = prober.folder.join(prefix).join(platform::CONDA_ROOT);
+        places.push(Found::new(root.components().collect(), "the active conda environment"));
     }
     let wheels = python_package_folders(prober).into_iter().flat_map(|folder| wheels_in(prober, &folder));
     places.extend(wheels.map(|root| Found::new(root, "NVIDIA's Python wheels")));
@@ -181,6 +196,9 @@ fn python_package_folders(prober: &Prober<'_>) -> Vec<PathBuf> {
         Some("/usr/local".into()),
     ];
     let mut folders = Vec::new();
+    if let Some(packages) = platform::FIXED_PYTHON_PACKAGES {
+        folders.extend(prefixes.iter().flatten().map(|prefix| prefix.join(packages)));
+    }
     for libraries in prefixes.iter().flatten().flat_map(|prefix| ["lib", "lib64"].map(|name| prefix.join(name))) {
         for (_, python) in prober.trail.list_versions(&libraries, "python") {
             folders.extend(["site-packages", "dist-packages"].map(|name| python.join(name)));
@@ -224,10 +242,10 @@ fn toolkit_of(prober: &mut Prober<'_>, found: Found) -> Result<Toolkit> {
 }
 
 fn toolkit_at(prober: &Prober<'_>, root: PathBuf, reason: String, nvcc: Option<PathBuf>, version: String) -> Toolkit {
-    let cpu = if cfg!(target_arch = "aarch64") { "sbsa" } else { std::env::consts::ARCH };
     // nvcc looks into this folder too.
     prober.trail.visit_names_in(&root.join("targets"));
-    let mut folders = vec![root.clone(), root.join(format!("targets/{cpu}-linux"))];
+    let mut folders = vec![root.clone()];
+    folders.extend(target_folder(prober, &root, platform::PROCESSOR));
     if root == Path::new(DEBIAN_ROOT) {
         folders.push(DEBIAN_SKELETON.into());
     }
@@ -244,6 +262,14 @@ fn toolkit_at(prober: &Prober<'_>, root: PathBuf, reason: String, nvcc: Option<P
     let library_folders = folders.iter().flat_map(|folder| ["lib64", "lib", "lib/x64"].map(|name| folder.join(name)));
     let library_folders = library_folders.filter(|folder| prober.trail.is_folder(folder)).collect();
     Toolkit { root, reason, nvcc, version, clang_root, libdevice, library_folders }
+}
+
+/// The folder with the headers and libraries for one processor, if the toolkit has one.
+fn target_folder(prober: &Prober<'_>, root: &Path, processor: &str) -> Option<PathBuf> {
+    // As nvcc does, this takes the folder for Arm servers before Jetson's.
+    let names = if processor == "aarch64" { vec!["sbsa", processor] } else { vec![processor] };
+    let mut folders = names.into_iter().map(|name| root.join(format!("targets/{name}-linux")));
+    folders.find(|folder| prober.trail.is_folder(folder))
 }
 
 /// The version in what nvcc says for `--version`. A release that words it otherwise is still nvcc.

@@ -1,5 +1,6 @@
 //! Deciding why one step ran.
 
+use kdump_build::internal::records::WHOLE_PREPROCESSOR;
 use kdump_build::internal::records::{BuildRecord, Listed, Making, Run, Subject, Unit, label};
 use kdump_cache::Store;
 
@@ -88,6 +89,9 @@ impl Explainer<'_> {
             return None;
         }
 
+        if run.action.name() == WHOLE_PREPROCESSOR {
+            return Some("nvcc runs as a whole here, so its preprocessors run in every build".to_owned());
+        }
         let files: Vec<_> = run.facts_about(Subject::ComputedName).map(|fact| label(&fact.name)).collect();
         if !files.is_empty() {
             return Some(format!("macros make up a header's name in {}, so it runs in every build", files.join(", ")));

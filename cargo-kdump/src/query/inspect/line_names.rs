@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use kdump_build::internal::code::LineName;
+use kdump_build::internal::os::RealPath;
 use kdump_build::internal::records::{Unit, label, without_leading_dots};
 
 /// A path that leads from `folder` to a file is replaced. Any other is left to match the end of a name.
 pub fn in_unit(line: &LineName, unit: &Unit, folder: &Path) -> LineName {
     let Some(given) = &line.file else { return line.clone() };
-    let Ok(real) = folder.join(given).canonicalize() else { return line.clone() };
-    let is_it = |name: &&String| unit.roots.locate(name).canonicalize().is_ok_and(|path| path == real);
+    let Ok(real) = folder.join(given).real_path() else { return line.clone() };
+    let is_it = |name: &&String| unit.roots.locate(name).real_path().is_ok_and(|path| path == real);
     let file = match unit.sources.iter().map(|source| &source.name).find(is_it) {
         Some(name) => label(name),
         // A toolchain's header is named after its root, and a file of code from elsewhere mostly by its whole path.

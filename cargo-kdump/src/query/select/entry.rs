@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use kdump_build::internal::os::RealPath;
 use kdump_build::internal::records::{BuildRecord, Listed, Outcome, Stage, Unit};
 use kdump_cache::{Hash, Kind, Store};
 use serde::Serialize;
@@ -122,9 +123,9 @@ impl Entry {
             return true;
         }
         let Some(listed) = self.listed() else { return false };
-        let Ok(named) = folder.join(path).canonicalize() else { return false };
+        let Ok(named) = folder.join(path).real_path() else { return false };
         let source = listed.roots.package.join(listed.roots.reveal(&self.summary.source));
-        source.canonicalize().is_ok_and(|source| source == named)
+        source.real_path().is_ok_and(|source| source == named)
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use kdump_build::internal::building::{Caller, Request, SettingKey, SourceCheck, profile_folder, script_output};
 use kdump_build::internal::compilers::{Prober, toolkit};
+use kdump_build::internal::os::RealPath;
 use kdump_build::internal::records::{BuildRecord, Outcome, Unit};
 use kdump_cache::Store;
 
@@ -108,8 +109,8 @@ fn wait_for_cargo(out_dir: &Path) -> Option<File> {
 fn files_that_hide_staleness(request: &Request, out_dir: &Path) -> Vec<PathBuf> {
     let mut files: Vec<_> = script_output(out_dir).into_iter().collect();
     // A file elsewhere may be checked in, and is replaced only by its script.
-    let is_inside = |file: &PathBuf| out_dir.canonicalize().is_ok_and(|real| file.starts_with(real));
-    let Some(output) = output_of(request).and_then(|file| file.canonicalize().ok()).filter(is_inside) else {
+    let is_inside = |file: &PathBuf| out_dir.real_path().is_ok_and(|real| file.starts_with(real));
+    let Some(output) = output_of(request).and_then(|file| file.real_path().ok()).filter(is_inside) else {
         return files;
     };
     if request.wants_objects() {

@@ -24,7 +24,7 @@ const ENDINGS_BY_ARCH: [&str; 6] = ["cpp1.ii", "cudafe1.c", "cudafe1.cpp", "cuda
 /// The starts of the host compiler's flags that put paths into its output, or change those that are there.
 const WRITING_PATHS: [&str; 5] = ["-g", "-ffile-prefix-map", "-fmacro-prefix-map", "-fsanitize", "-flto"];
 /// The starts of those that make it write files of its own.
-const WRITING_OTHER_FILES: [&str; 15] = [
+pub const WRITING_OTHER_FILES: [&str; 15] = [
     "--coverage",
     "--save-temps",
     "-M",
@@ -55,7 +55,13 @@ pub struct Commands {
 }
 
 impl Commands {
-    pub fn ask(request: &Request, source: Option<&Source>, nvcc: &Nvcc, prober: &mut Prober<'_>) -> Result<Self> {
+    /// `None` if kdump cannot run them itself.
+    pub fn ask(
+        request: &Request,
+        source: Option<&Source>,
+        nvcc: &Nvcc,
+        prober: &mut Prober<'_>,
+    ) -> Result<Option<Self>> {
         let wanted = *request.emit.first().ok_or_else(|| error!("the call makes nothing"))?;
         let path = source.map_or(Path::new(""), |source| &source.path);
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -82,7 +88,9 @@ impl Commands {
             "-o",
             format!("{work}/{result}")
         ];
-        let (mut dryrun, warnings) = dry_run(prober, nvcc, &[args.clone(), mode].concat())?;
+        let Some((mut dryrun, warnings)) = dry_run(prober, nvcc, &[args.clone(), mode].concat())? else {
+            return Ok(None);
+        };
         if let [arch] = archs_of(ToolkitProgram::Cicc, &dryrun.commands)[..] {
             name_files_after_arch(&mut dryrun.commands, &work, &stem, arch);
             if wanted == Stage::Ptx {
@@ -91,19 +99,20 @@ impl Commands {
         }
         let mut further = Vec::new();
         if wanted == Stage::Ptx {
-            further = dry_run(prober, nvcc, &[args, words![mode_flag(Stage::Fatbin)]].concat())?.0.commands;
+            let to_fatbin = dry_run(prober, nvcc, &[args, words![mode_flag(Stage::Fatbin)]].concat())?;
+            further = to_fatbin.map(|(dryrun, _)| dryrun.commands).unwrap_or_default();
         }
 
         let knows_seed = module_id::offers_seed(&prober.ask(&nvcc.program, &["--help"])?.text);
         let all = SubCommands { dryrun, placeholders, work, source: source_word, goal: Goal::Object, knows_seed };
         if !all.are_understood() {
-            bail!("kdump does not recognize the sub-commands of this nvcc");
+            return Ok(None);
         }
         let commands = Self { all, wanted, result, further, warnings };
         if let Some(flag) = commands.host_flag_among(&WRITING_OTHER_FILES) {
             bail!("with {flag}, the host compiler writes more than its output");
         }
-        Ok(commands)
+        Ok(Some(commands))
     }
 
     /// The architectures of all its PTX and machine code, sorted.
@@ -188,7 +197,7 @@ pub fn portable_word(word: &str, roots: &Roots) -> String {
     roots.portable(word)
 }
 
-fn mode_flag(wanted: Stage) -> &'static str {
+pub fn mode_flag(wanted: Stage) -> &'static str {
     match wanted {
         Stage::Ptx => "--ptx",
         Stage::Cubin => "--cubin",
@@ -197,10 +206,14 @@ fn mode_flag(wanted: Stage) -> &'static str {
     }
 }
 
-/// Gives the commands, and nvcc's own warnings.
-fn dry_run(prober: &mut Prober<'_>, nvcc: &Nvcc, args: &[String]) -> Result<(Dryrun, String)> {
+/// Gives the commands and nvcc's own warnings, unless it refuses or answers in a form that kdump cannot read.
+fn dry_run(prober: &mut Prober<'_>, nvcc: &Nvcc, args: &[String]) -> Result<Option<(Dryrun, String)>> {
     let answer = prober.ask(&nvcc.program, args)?;
     if !answer.success {
+        // A newer nvcc may no longer know the flags that only kdump passes.
+        if nvcc.toolkit.is_untested() {
+            return Ok(None);
+        }
         bail!("nvcc does not accept the call:\n{}", answer.text.trim());
     }
     let (commands, warnings): (Vec<_>, Vec<_>) =
@@ -208,8 +221,7 @@ fn dry_run(prober: &mut Prober<'_>, nvcc: &Nvcc, args: &[String]) -> Result<(Dry
     if let Some(line) = commands.iter().find(|line| !is_plain(&line["#$ ".len()..])) {
         bail!("only a shell can tell what this means: {}", line.trim());
     }
-    let dryrun = Dryrun::read(&answer.text).ok_or_else(|| error!("kdump cannot read nvcc's dry run"))?;
-    Ok((dryrun, warnings.concat()))
+    Ok(Dryrun::read(&answer.text).map(|dryrun| (dryrun, warnings.concat())))
 }
 
 /// Whether a shell would do no more with a command than to split it and take off its quotes.

@@ -1,8 +1,9 @@
 //! A call of nvcc that somebody else wrote, and for which kdump stands in.
 //!
 //! Unlike a unit of `Build`, it must give just what nvcc would. So nvcc's dry run gets the caller's own words, and
-//! kdump adds only what it takes out again: line tables, which the cache keeps for the views. Whatever is in doubt is
-//! an error here, and the caller then gets the real nvcc.
+//! kdump adds only what it takes out again: line tables, which the cache keeps for the views. Where it does not know
+//! the sub-commands, nvcc runs as a `whole`. Whatever else is in doubt is an error here, and the caller then gets the
+//! real nvcc.
 //!
 //! It may import what `routes` may.
 
@@ -10,6 +11,7 @@ mod actions;
 mod commands;
 mod dependencies;
 mod steps;
+mod whole;
 
 use std::path::{Path, PathBuf};
 
@@ -22,6 +24,7 @@ use crate::model::graph::{Graph, Handover};
 use crate::model::options::Options;
 use crate::model::request::{Request, SettingKey, Source};
 use crate::model::roots::{self, Roots};
+use crate::os::platform;
 use crate::tools::draft::{Draft, Product, Spec};
 use crate::tools::gnu::preprocessor::RELOCATION;
 use crate::tools::probe::Prober;
@@ -42,7 +45,9 @@ pub fn plan(request: &Request, source: Option<&Source>, prober: &mut Prober<'_>)
     let program = PathBuf::from(setting(SettingKey::Program)?);
     let toolkit = toolkit::choose(prober, &program)?;
     let nvcc = Nvcc { program, toolkit };
-    let mut commands = Commands::ask(request, source, &nvcc, prober)?;
+    // What cl and cmd make of a call cannot be restored to the byte from its steps.
+    let commands = if platform::USES_MSVC { None } else { Commands::ask(request, source, &nvcc, prober)? };
+    let Some(mut commands) = commands else { return whole::plan(request, source, nvcc, prober) };
 
     let mut options = Options::default();
     options.gpu.debug = commands.debugs_device_code();
@@ -53,10 +58,7 @@ pub fn plan(request: &Request, source: Option<&Source>, prober: &mut Prober<'_>)
         options.namespace.clone_from(&request.name);
     }
     let targets = commands.archs().into_iter().map(|arch| arch.target()).collect();
-    let (name, product) = match source {
-        Some(source) => (source.name.clone(), Product::Code),
-        None => (link_name(setting(SettingKey::Output)?), Product::Link),
-    };
+    let (name, product) = name_and_product(request, source)?;
     let spec = Spec { name, language: &CUDA, options, targets, product };
 
     // Debug data, for one, is full of paths. There they all stay as they are.
@@ -67,7 +69,10 @@ pub fn plan(request: &Request, source: Option<&Source>, prober: &mut Prober<'_>)
         roots,
         ..Graph::default()
     };
-    supply_link_inputs(request, &mut commands, &mut graph, prober)?;
+    supply_link_inputs(request, &mut graph, prober)?;
+    for (given, copy) in request.values(SettingKey::LinkInput).zip(&graph.supplied) {
+        commands.rename_link_input(given, &copy.file);
+    }
     let mut draft = Draft { prober, spec: &spec, graph, preprocessor_flags: Vec::new(), advisers: Vec::new() };
     let result = steps::plan(&mut draft, &nvcc, &commands)?;
     let path = request.working_folder().join(setting(SettingKey::Output)?);
@@ -79,17 +84,17 @@ pub fn plan(request: &Request, source: Option<&Source>, prober: &mut Prober<'_>)
     Ok(PlannedCall { nvcc, spec, graph })
 }
 
-fn link_name(output: &str) -> String {
-    file_safe(&Path::new(output).file_stem().unwrap_or_default().to_string_lossy())
+/// A link is named after its output.
+fn name_and_product(request: &Request, source: Option<&Source>) -> Result<(String, Product)> {
+    if let Some(source) = source {
+        return Ok((source.name.clone(), Product::Code));
+    }
+    let output = request.values(SettingKey::Output).next().ok_or_else(|| error!("the call has no output"))?;
+    Ok((file_safe(&Path::new(output).file_stem().unwrap_or_default().to_string_lossy()), Product::Link))
 }
 
 /// nvlink gets copies of the objects, so that its step is keyed on their content and not on where they are.
-fn supply_link_inputs(
-    request: &Request,
-    commands: &mut Commands,
-    graph: &mut Graph,
-    prober: &mut Prober<'_>,
-) -> Result<()> {
+fn supply_link_inputs(request: &Request, graph: &mut Graph, prober: &mut Prober<'_>) -> Result<()> {
     for (number, input) in request.values(SettingKey::LinkInput).enumerate() {
         // The objects are made anew by each build, so a note about them would never hold.
         prober.trail.mark_gap();
@@ -98,8 +103,7 @@ fn supply_link_inputs(
         if bytes.starts_with(THIN_ARCHIVE) {
             bail!("{input} only names its members");
         }
-        let copy = format!("input{number}.{}", if input.ends_with(".a") { "a" } else { "o" });
-        commands.rename_link_input(input, &copy);
+        let copy = format!("input{number}.{}", Path::new(input).extension().unwrap_or_default().display());
         graph.supply(&copy, bytes);
     }
     Ok(())

@@ -14,6 +14,7 @@ use crate::model::roots::{self, work_file};
 use crate::model::stage::Stage;
 use crate::model::step::{Output, Step};
 use crate::model::target::Branch;
+use crate::os::platform::CURRENT_FOLDER;
 use crate::routes::nvcc::host_steps::{self, HostActions};
 use crate::routes::nvcc::sub_commands::{Kind, SubCommands, ToolkitProgram, arch_of};
 use crate::routes::nvcc::{Nvcc, incremental, replay};
@@ -100,7 +101,7 @@ fn as_gcc_spells(system_folder: &str, draft: &Draft<'_, '_>) -> String {
 
 /// Debug data names the folder that a compiler ran in, which the compiler takes from this variable.
 fn name_real_folder(step: &mut Step, folder: &str) {
-    step.command.args.retain(|arg| !arg.starts_with("-fdebug-prefix-map=/proc/self/"));
+    step.command.args.retain(|arg| !arg.starts_with(&format!("-fdebug-prefix-map={CURRENT_FOLDER}")));
     step.command.variables.retain(|(name, _)| name != "PWD");
     step.command.variables.push(("PWD".to_owned(), folder.to_owned()));
 }
@@ -243,15 +244,28 @@ fn plan_cubins_for_views(draft: &mut Draft<'_, '_>, commands: &Commands) -> Resu
         } else {
             all.files(command).into_iter().next()
         };
-        let is_wanted =
-            Arch::among(&draft.spec.targets).contains(&arch) && !draft.graph.has_file(&images::cubin_file(arch));
-        if let Some(ptx) = ptx.filter(|_| is_wanted) {
-            let program = replay::find_program(draft, all, &command[0])?;
-            let args = view_args(draft, all, &command[1..], arch, &ptx);
-            let step = draft.tool_step(&images::ASSEMBLE, &Branch::named(&arch.to_string()), &program, args)?;
-            draft.add(Step { outputs: images::assembler_outputs(arch), ..step.with_input(&ptx) });
+        if let Some(ptx) = ptx {
+            plan_cubin_for_views(draft, all, command, arch, &ptx)?;
         }
     }
+    Ok(())
+}
+
+/// `command` is that of ptxas.
+pub fn plan_cubin_for_views(
+    draft: &mut Draft<'_, '_>,
+    all: &SubCommands,
+    command: &[String],
+    arch: Arch,
+    ptx: &str,
+) -> Result<()> {
+    if !Arch::among(&draft.spec.targets).contains(&arch) || draft.graph.has_file(&images::cubin_file(arch)) {
+        return Ok(());
+    }
+    let program = replay::find_program(draft, all, &command[0])?;
+    let args = view_args(draft, all, &command[1..], arch, ptx);
+    let step = draft.tool_step(&images::ASSEMBLE, &Branch::named(&arch.to_string()), &program, args)?;
+    draft.add(Step { outputs: images::assembler_outputs(arch), ..step.with_input(ptx) });
     Ok(())
 }
 

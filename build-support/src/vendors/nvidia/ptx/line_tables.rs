@@ -1,6 +1,7 @@
 //! The `.file` and `.loc` directives of PTX: reading files' names, changing them, and stripping the tables.
 
 use crate::model::offsets::offset_in;
+use crate::os::paths::is_absolute;
 use crate::os::search::lines_with;
 use crate::text::c_string;
 use crate::tools::directives::operands;
@@ -39,7 +40,7 @@ pub fn with_unknown_file_times(ptx: &[u8]) -> Option<Vec<u8>> {
     for line in lines_with(ptx, b".file").map(<[u8]>::trim_ascii_end) {
         let Some((_, name)) = std::str::from_utf8(line).ok().and_then(file) else { continue };
         let has_no_time = line.ends_with(b"\"");
-        let leads_out_of_scratch_folder = name.starts_with('/') || name.contains("..");
+        let leads_out_of_scratch_folder = is_absolute(&name) || name.contains("..");
         if has_no_time && leads_out_of_scratch_folder {
             let end = offset_in(ptx, line) + line.len();
             result.extend_from_slice(&ptx[copied..end]);
