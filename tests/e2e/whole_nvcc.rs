@@ -30,10 +30,15 @@ fn it_hits_until_a_header_of_either_pass_or_a_tool_changes() {
         "#ifdef __CUDA_ARCH__\n#include <device.h>\n#else\n#include <host.h>\n#define VALUE 0\n#endif\n";
     project.write("k/a.cu", format!("{for_each_pass}{}", kernel("a", "VALUE"))).write("first/other.h", "");
     project.write("second/device.h", "#define VALUE 7001\n").write("second/host.h", "int host_one;\n");
-    let mut story = Story::begin(project, "k -I first -I second --emit ptx,object");
+    let arguments = "k -I first -I second --emit ptx,object";
+    let outcome_of_rebuild = |project: &Project| {
+        project.compile(arguments);
+        project.listed("", "outcome").concat()
+    };
+    let mut story = Story::begin(project, arguments);
     story.kdump("show a --stage log").succeeds().prints("compile-whole");
     story.write("k/unrelated.h", "");
-    story.hits();
+    assert_eq!(outcome_of_rebuild(&story), "hit");
 
     story.write_backdated("second/host.h", "int host_two;\n");
     story.changes_to("host_two");
@@ -48,7 +53,7 @@ fn it_hits_until_a_header_of_either_pass_or_a_tool_changes() {
     fs::remove_file(&ptxas).unwrap();
     fs::write(&ptxas, changed).unwrap();
     fs::set_permissions(&ptxas, permissions).unwrap();
-    assert_eq!(story.rebuild(), (1, false));
+    assert_eq!(outcome_of_rebuild(&story), "compiled");
 }
 
 #[test]
@@ -84,7 +89,8 @@ fn a_host_compiler_that_does_not_answer_as_gcc_does_is_cached() {
     project.set("NVCC_CCBIN", compiler).write("a.cu", format!("#include \"v.h\"\n{}", kernel("a", "VALUE")));
     project.write("v.h", "#define VALUE 7001\n");
     let mut story = Story::begin(project, "a.cu");
-    story.hits();
+    story.compile("a.cu");
+    assert_eq!(story.listed("", "outcome"), ["hit"]);
     story.write("v.h", "#define VALUE 7002\n");
     story.changes_to("7002");
 }
@@ -103,11 +109,11 @@ fn calls_and_their_device_link_are_cached() {
             (project.listed("", "outcome"), tools::sass_of(&project.root.join("link.o")).concat())
         };
         let (outcomes, code) = build();
-        assert!(outcomes == ["compiled"; 3] && code.contains("0x1b59"), "{outcomes:?}");
+        assert!(outcomes == ["compiled"; 3] && code.contains("1b59"), "{outcomes:?}");
         assert!(project.read("a.d").starts_with("a.o : a.cu") && project.read("a.d").contains("v.h"));
         project.kdump("show a").succeeds().prints("7001");
         assert_eq!(build(), (vec!["hit".to_owned(); 3], code));
         project.write("v.h", "#define VALUE 7002\n");
-        assert!(build().1.contains("0x1b5a"));
+        assert!(build().1.contains("1b5a"));
     }
 }

@@ -58,7 +58,7 @@ fn compile(program: &Path, args: &[String]) -> ExitCode {
     let mut clang = Command::new(zig(program));
     clang.args(["clang", "--driver-mode=cl", &format!("-fms-compatibility-version={VERSION}"), "-Qunused-arguments"]);
     clang.args(["-U__clang__", "-U__llvm__", "-Wno-builtin-macro-redefined", "-Wno-ignored-attributes"]);
-    clang.arg("-Wno-nonportable-include-path");
+    clang.args(["-Wno-nonportable-include-path", "-Wno-microsoft-include"]);
     // cl writes its line markers as `#line`.
     let output = clang.args(["-Xclang", "-fuse-line-directives"]).args(args).output().unwrap();
     std::io::stdout().write_all(&as_cl_writes(&output.stdout)).unwrap();

@@ -76,7 +76,9 @@ impl Whole {
             args.push(graph.source.clone());
         }
         args.extend(words!["--keep", "--keep-dir", roots::root(roots::WORK)]);
-        let toolchain = Toolchain::find(prober, graph, nvcc, host, &[args.clone(), words![mode]].concat())?;
+        // The views want to know how PTX would be assembled.
+        let farthest = words![if mode == "--ptx" { "--fatbin" } else { mode }, "-o", work_file("result")];
+        let toolchain = Toolchain::find(prober, graph, nvcc, host, &[args.clone(), farthest].concat())?;
 
         let command = Command {
             program: graph.roots.portable(utf8(&nvcc.program)?),

@@ -34,7 +34,7 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// `args` are portable, and lack only the output. This makes the unit uncacheable if they call for that.
+    /// `args` are those of a dry run, and portable. This makes the unit uncacheable if they call for that.
     pub fn find(prober: &mut Prober<'_>, graph: &mut Graph, nvcc: &Nvcc, host: &Host, args: &[String]) -> Result<Self> {
         let dryrun = dry_run(prober, &graph.roots, nvcc, host, args)?;
         let roots = graph.roots.clone();
