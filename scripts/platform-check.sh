@@ -31,7 +31,7 @@ platform_tests() {
 # Takes a target, and then arguments for the tests. The archive that they make is read last.
 all_tests() {
   cargo build "${PACKAGES[@]}" --target "$1" --bins
-  ((${#FILTERS[@]})) || cargo test "${PACKAGES[@]}" --target "$1" --quiet --lib --bins --test store --test record
+  ((${#FILTERS[@]})) || cargo test "${PACKAGES[@]}" --target "$1" --quiet --no-fail-fast --lib --bins --test store --test record
   platform_tests "$@" --skip $READING "${FILTERS[@]}"
   ((${#FILTERS[@]})) || platform_tests "$1" $READING
 }

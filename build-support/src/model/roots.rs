@@ -287,25 +287,28 @@ mod tests {
 
     #[test]
     fn given_paths_lose_what_differs_between_checkouts() {
-        let mut roots = Roots::new(Path::new("/ws"));
-        roots.add(CUDA, Path::new("/opt/cuda"));
-        let out_dir = Path::new("/ws/target/debug/build/a-1/out");
+        // On Windows this adds a drive.
+        let on_disk = |path: &str| if path.starts_with('/') { std::path::absolute(path).unwrap() } else { path.into() };
+        let mut roots = Roots::new(&on_disk("/ws"));
+        roots.add(CUDA, &on_disk("/opt/cuda"));
+        let out_dir = &on_disk("/ws/target/debug/build/a-1/out");
         for (given, portable) in [
             ("./include/", "include"),
             ("/ws", "."),
-            ("/ws/../common", "../common"),
             ("-odd", "./-odd"),
             ("/ws/target/debug/build/a-1/out/gen", "$OUT_DIR/gen"),
             ("/ws/target/debug/build/b-2/out", "$DIR1"),
             ("/opt/cuda/include", "$CUDA/include"),
             ("/opt/cudax/sub", "$DIR2/sub"),
             ("/opt/cudax", "$DIR2"),
-            ("/usr/include/eigen3", "/usr/include/eigen3"),
         ] {
-            let adopted = roots.adopt(Path::new(given), true, &["/opt/cudax".into()].into(), Some(out_dir)).unwrap();
+            let adopted = roots.adopt(&on_disk(given), true, &[on_disk("/opt/cudax")].into(), Some(out_dir)).unwrap();
             assert_eq!(label(&adopted), portable);
-            assert_eq!(roots.locate(&adopted), Path::new("/ws").join(given));
+            assert_eq!(roots.locate(&adopted), roots.package.join(on_disk(given)));
         }
+        let above = roots.package.join("../common");
+        assert_eq!(roots.adopt(&above, true, &HashSet::new(), None).unwrap(), "../common");
+        assert!(is_searched_by_default("/usr/include/eigen3".as_ref()));
     }
 
     #[test]

@@ -62,11 +62,11 @@ fn holds_kernels_of_others(out_dir: &Path) -> bool {
         printed.lines().any(|line| line.contains("rustc-link-lib") && line.contains("cudart"))
     };
     !out_dir.join(DELIVERIES).exists()
-        && (has_file(&["ptx", "cubin", "fatbin"]) || (has_file(&["a"]) && links_runtime()))
+        && (has_file(&["ptx", "cubin", "fatbin"]) || (has_file(&["a", "lib"]) && links_runtime()))
 }
 
 /// The script's folder is `build/PACKAGE-HASH` or `build/PACKAGE/HASH`.
 fn package_of(out_dir: &Path, profile: &Path) -> Option<String> {
     let run = out_dir.parent()?.strip_prefix(profile.join("build")).ok()?.to_str()?;
-    Some(run.rsplit_once(['-', '/'])?.0.to_owned())
+    Some(run.rsplit_once(['-', '/', '\\'])?.0.to_owned())
 }

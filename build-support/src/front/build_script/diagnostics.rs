@@ -82,6 +82,6 @@ fn only_the_package_s_files_become_absolute() {
     }
     let messages = "In file included from @a (1).cu:1,\n     from /usr/b.h:2:\n@b.h:3:1: error: at most 1 of these\n\
                     \x20   3 | // from b.h: x\n@a (1).cu(4): warning (declared at line 3 of @b.h)\n  --> @b.h:5:6\nc.h:1:\n";
-    let expected = messages.replace('@', &format!("{}/", package.path().display()));
+    let expected = messages.replace('@', &package.path().join("").to_string_lossy());
     assert_eq!(with_absolute_paths(&messages.replace('@', ""), package.path()), expected);
 }
