@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use kdump_tests::{Project, Route, Story, kernel, tools};
+use kdump_tests::{Project, Ran, Route, Story, kernel, tools};
 
 /// Its dry run has a sub-command that kdump has not met.
 const STRANGE: &str = "case \"$*\" in *--dryrun*) echo '#$ polish --all' ;; esac";
@@ -116,4 +116,26 @@ fn calls_and_their_device_link_are_cached() {
         project.write("v.h", "#define VALUE 7002\n");
         assert!(build().1.contains("1b5a"));
     }
+}
+
+#[test]
+fn a_library_a_warning_and_an_assembler_that_a_call_names_are_not_stale() {
+    let project = project(SILENT);
+    let call =
+        |script: &str| Ran::from(project.kdump_command("exec -- sh -ec").arg(script).output().unwrap()).succeeds();
+    project
+        .write("b.cu", "__device__ int value();\n__global__ void k(int *x) { *x = value(); }\n")
+        .write("lib/empty", "");
+    for (value, in_code) in [(7001, "1b59"), (7002, "1b5a")] {
+        project.write("a.cu", format!("#warning is {value}\n__device__ int value() {{ return {value}; }}\n"));
+        call(
+            "N=\"$NVCC -arch=sm_80\"; $N -dc a.cu b.cu; ar r lib/libv.a a.o; $N -dlink b.o --library-path lib --library=v -o l.o",
+        );
+        assert!(tools::sass_of(&project.root.join("l.o")).concat().contains(in_code));
+    }
+    project.write("a.cu", project.read("a.cu").replace("is 7002", "is other"));
+    call("$NVCC -arch=sm_80 -dc a.cu").reports("is other").omits("is 7002");
+
+    call("$NVCC -arch=sm_80 -Xcompiler -Blib -c a.cu");
+    assert!(project.listed("", "outcome").contains(&"uncacheable".to_owned()));
 }

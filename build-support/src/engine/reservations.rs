@@ -30,7 +30,7 @@ pub fn try_to_reserve(folder: &Path, bytes: u64, limits: Limits) -> io::Result<O
     static COUNT: AtomicU64 = AtomicU64::new(0);
 
     fs::create_dir_all(folder)?;
-    let gate = File::options().append(true).create(true).open(folder.join(GATE))?;
+    let gate = File::options().write(true).create(true).truncate(false).open(folder.join(GATE))?;
     gate.lock()?;
     let others = live_reservations(folder)?;
     // A process that began later saw less free memory only because of these very tools.
@@ -42,8 +42,9 @@ pub fn try_to_reserve(folder: &Path, bytes: u64, limits: Limits) -> io::Result<O
     }
     let path = folder.join(format!("{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed)));
     let mut file = File::create_new(&path)?;
-    file.lock()?;
     write!(file, "{bytes} {budget}")?;
+    // On Windows, an exclusive lock would keep others from reading it.
+    file.lock_shared()?;
     Ok(Some(Reservation { path, _lock: file }))
 }
 

@@ -65,6 +65,21 @@ fn another_checkout_hits_only_with_the_same_headers() {
 
 #[test]
 #[ignore]
+fn a_tag_names_its_function_and_a_path_in_the_code_is_each_checkout_s_own() {
+    let source = "KDUMP_TAG(\"hot\") __device__ int f(int x) { return x * 7001; }\n\
+                  __global__ void k(int *x) { *x = f(*x) + __FILE__[*x]; }\n";
+    let first = Project::default();
+    let second = first.checkout("second");
+    let flags = if cfg!(windows) { "-- -Xcompiler /FC" } else { "" };
+    first.write("k.cu", source).compile(flags);
+    assert!(first.kdump("show hot").contains("7001"));
+    let (_, ptx) = second.write("k.cu", source).compile(flags);
+    second.with("KDUMP_CACHE", "off").kdump(&format!("compile k.cu --out ../out {flags}"));
+    assert_eq!(ptx, second.read("../out/k.sm_80.ptx"));
+}
+
+#[test]
+#[ignore]
 fn an_error_names_its_line() {
     let project = Project::default();
     project.write("k.cu", KERNEL).write("value.h", "");

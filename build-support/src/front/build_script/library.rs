@@ -110,7 +110,8 @@ fn write_archive(archive: &Path, folder: &Path, results: &Results, target: &str)
     }
     let output = archiver.output().at("run", archiver.get_program().as_ref())?;
     if !output.status.success() {
-        bail!("cannot make {}: {}", archive.display(), String::from_utf8_lossy(&output.stderr).trim());
+        let said = [output.stdout, output.stderr].concat();
+        bail!("cannot make {}: {}", archive.display(), String::from_utf8_lossy(&said).trim());
     }
     write_if_changed(archive, &fs::read(&fresh).at("read", &fresh)?)?;
     fs::remove_file(&fresh).at("remove", &fresh)

@@ -40,6 +40,7 @@ impl Host {
     pub fn variables(&self, prober: &Prober<'_>, roots: &Roots) -> Result<Vec<(String, String)>> {
         let Self::Msvc(msvc) = self else { return prober.environment.keyed() };
         let mut variables = msvc.variables(prober, roots)?;
+        variables.retain(|(name, _)| name != "PATH");
         variables.push(("PATH".to_owned(), msvc.search_path(prober)));
         Ok(variables)
     }

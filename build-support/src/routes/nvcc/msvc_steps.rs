@@ -7,10 +7,10 @@ use crate::model::action::{Action, Reads};
 use crate::model::roots::work_file;
 use crate::model::stage::Stage;
 use crate::model::step::{Output, Step};
+use crate::model::tag;
 use crate::model::target::Branch;
-use crate::tools::draft::Draft;
-use crate::tools::flags::cacheability::unaccountable;
-use crate::tools::msvc::command_line::{find_unaccountable, inline_options_files};
+use crate::tools::draft::{Draft, PreprocessorFlag};
+use crate::tools::msvc::command_line::{inline_options_files, objection};
 use crate::tools::msvc::find::Msvc;
 use crate::tools::msvc::preprocessor::{self, REPORTING_FLAG};
 use crate::tools::words;
@@ -24,6 +24,22 @@ static COMPILE_HOST: Action = Action {
     ..Action::tool("compile-host")
 };
 
+const TAG_HEADER: &str = "kdump_tag.h";
+
+/// cl takes no macro with parameters on its command line, so the one for tags goes into a header.
+pub fn define_tags_in_header(draft: &mut Draft<'_, '_>) {
+    let Some(flag) = draft.preprocessor_flags.iter_mut().find(|flag| flag.operand == tag::MARKING_MACRO) else {
+        return;
+    };
+    *flag = PreprocessorFlag { flag: "-include", operand: work_file(TAG_HEADER) };
+    draft.graph.supply(TAG_HEADER, format!("#define {}\n", tag::MARKING_MACRO.replacen('=', " ", 1)));
+}
+
+/// The header's path would differ between the two steps of a whole run, so that goes without it.
+pub fn is_tag_header(flag: &PreprocessorFlag) -> bool {
+    flag.operand == work_file(TAG_HEADER)
+}
+
 /// A preprocessor belongs to the branch of the tool that reads its output.
 pub fn plan_preprocessor(
     draft: &mut Draft<'_, '_>,
@@ -35,6 +51,7 @@ pub fn plan_preprocessor(
     let branch = sub_commands.arch_of_reader(&file).map_or(Branch::host(), |arch| arch.target().branch());
     let mut step = cl_step(draft, msvc, &PREPROCESS, &branch, sub_commands.fill(&without_output(words)))?;
     step.command.stdout = Some(file.clone());
+    step.inputs = words![TAG_HEADER];
     draft.add(step.with_output(Output::of_stage(Stage::Preprocessed, &file)));
     Ok(())
 }
@@ -77,11 +94,12 @@ fn cl_step(
     args: Vec<String>,
 ) -> Result<Step> {
     let args = inline_options_files(draft, [words![REPORTING_FLAG], args].concat());
-    if let Some(flag) = find_unaccountable(&args) {
-        draft.graph.uncacheable.get_or_insert(unaccountable(flag));
+    let variables = msvc.variables(draft.prober, &draft.graph.roots)?;
+    if draft.graph.uncacheable.is_none() {
+        draft.graph.uncacheable = objection(&args, &variables);
     }
     let mut step = draft.tool_step(action, branch, &msvc.cl, args)?;
     step.command.in_package = true;
-    step.command.variables = msvc.variables(draft.prober, &draft.graph.roots)?;
+    step.command.variables = variables;
     Ok(step)
 }

@@ -4,7 +4,7 @@ use super::command_line::{self, Goal};
 use super::dryrun::{Dryrun, Placeholders};
 use super::host::Host;
 use super::sub_commands::SubCommands;
-use super::{Nvcc, module_id, replay, whole};
+use super::{Nvcc, module_id, msvc_steps, replay, whole};
 use crate::error::error;
 use crate::model::roots;
 use crate::tools::advice::Failure;
@@ -29,6 +29,9 @@ pub enum Manner {
 
 pub fn plan(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, manner: Manner) -> Result<()> {
     let host = Host::find(draft.prober, command_line::host_compiler(draft)?.as_deref(), &mut draft.graph.roots)?;
+    if let Host::Msvc(_) = host {
+        msvc_steps::define_tags_in_header(draft);
+    }
     for goal in Goal::all_of(draft) {
         let sub_commands = match manner {
             // On Windows, nvcc hides the arguments of a device link in files of its own.

@@ -6,6 +6,7 @@ use crate::model::graph::Relocation;
 use crate::model::roots::{self, Roots};
 use crate::model::scan::Scanner;
 use crate::model::step::Output;
+use crate::os::platform;
 
 /// PTX has no directive that reads a file. The assembly of a CPU and of AMD's GPUs has.
 pub static PREPROCESS_FOR_PTX: Action = Action { finish: normalize, ..preprocessor("preprocess") };
@@ -67,8 +68,11 @@ fn label_if_in_root(path: &str, roots: &Roots) -> Option<String> {
 }
 
 pub fn objection_to_clock(text: &[u8], variables: &[(String, String)]) -> Option<Uncacheable> {
-    let date_is_fixed = variables.iter().any(|(name, value)| name == "SOURCE_DATE_EPOCH" && !value.is_empty());
-    let name = preprocessed::clock_macro(text, date_is_fixed)?;
-    let cure = if date_is_fixed { "" } else { "; with SOURCE_DATE_EPOCH set, it can be" };
+    // cl does not know the variable.
+    let can_be_fixed = !platform::USES_MSVC;
+    let is_fixed =
+        can_be_fixed && variables.iter().any(|(name, value)| name == "SOURCE_DATE_EPOCH" && !value.is_empty());
+    let name = preprocessed::clock_macro(text, is_fixed)?;
+    let cure = if can_be_fixed && !is_fixed { "; with SOURCE_DATE_EPOCH set, it can be" } else { "" };
     Some(Uncacheable::because(format!("it uses {name}, or a string that looks like it{cure}")))
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::os::paths::with_slashes;
 use crate::text::without_byte_order_mark;
 use crate::tools::draft::Draft;
+use crate::tools::flags::cacheability::unaccountable;
 
 /// The starts of the flags that make cl read or write files that it does not list: precompiled headers, modules,
 /// assemblies, profiles and PDB files.
@@ -88,10 +89,24 @@ pub fn operands<'a>(words: &'a [String], flag: &str) -> Vec<&'a str> {
     found
 }
 
-/// The first word whose effect no key covers.
-pub fn find_unaccountable(words: &[String]) -> Option<&String> {
+/// The arguments with those that cl takes from two of its variables.
+pub fn with_variables(args: &[String], variables: &[(String, String)]) -> Vec<String> {
+    [split(value_of("CL", variables)), args.to_vec(), split(value_of("_CL_", variables))].concat()
+}
+
+/// It is empty for a variable that is not set.
+pub fn value_of<'a>(name: &str, variables: &'a [(String, String)]) -> &'a str {
+    variables.iter().find(|(other, _)| other == name).map_or("", |(_, value)| value)
+}
+
+/// Why cl cannot be cached with these arguments and variables, if it cannot.
+pub fn objection(args: &[String], variables: &[(String, String)]) -> Option<String> {
     let is_listed = |name: &str| UNACCOUNTABLE.iter().any(|start| name.starts_with(start));
-    words.iter().find(|word| word.starts_with('@') || flag_name(word).is_some_and(is_listed))
+    let words = with_variables(args, variables);
+    words
+        .iter()
+        .find(|word| word.starts_with('@') || flag_name(word).is_some_and(is_listed))
+        .map(|word| unaccountable(word))
 }
 
 #[cfg(test)]
@@ -111,6 +126,15 @@ mod tests {
         ] {
             assert_eq!(split(line), words, "{line}");
         }
+    }
+
+    #[test]
+    fn what_no_key_covers_is_found_in_the_variables_too() {
+        let with = |name: &str, value: &str| objection(&split("-E /MD"), &[(name.to_owned(), value.to_owned())]);
+        assert_eq!(with("CL", "/W4"), None);
+        assert!(
+            with("CL", "@more.rsp").unwrap().contains("@more.rsp") && with("_CL_", "/W4 /Zi").unwrap().contains("/Zi")
+        );
     }
 
     #[test]

@@ -66,13 +66,27 @@ impl Msvc {
         let mut variables = prober.environment.keyed()?;
         variables.retain(|(name, _)| name != INCLUDE_VARIABLE);
         variables.push((INCLUDE_VARIABLE.to_owned(), folders.join(";")));
+        if let Some(libraries) = self.folder_of_libraries() {
+            variables.push(("PATH".to_owned(), roots.portable(utf8(&libraries)?)));
+        }
         Ok(variables)
+    }
+
+    /// A cl for another processor, such as `Hostx64/arm64/cl.exe`, loads libraries from `Hostx64/x64`.
+    fn folder_of_libraries(&self) -> Option<PathBuf> {
+        let own = self.cl.parent()?;
+        let host = own.parent()?.file_name()?.to_str()?.to_lowercase();
+        let native = host
+            .strip_prefix("host")
+            .filter(|native| own.file_name().is_some_and(|name| !name.eq_ignore_ascii_case(native)))?;
+        Some(own.with_file_name(native))
     }
 
     /// A `PATH` on which nvcc finds this cl, and that is the same in every shell.
     pub fn search_path(&self, prober: &Prober<'_>) -> String {
         let system = prober.environment.path("SYSTEMROOT").unwrap_or(Path::new(r"C:\Windows")).join("System32");
-        format!("{};{}", self.cl.parent().unwrap_or(&self.cl).display(), system.display())
+        let folders = [self.cl.parent().map(Path::to_owned), self.folder_of_libraries(), Some(system)];
+        folders.iter().flatten().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>().join(";")
     }
 }
 

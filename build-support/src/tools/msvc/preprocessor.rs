@@ -1,9 +1,9 @@
 //! cl as a preprocessor: what it read, where it could have found other headers, and its text in gcc's form.
 
-use super::command_line::{operands, split};
+use super::command_line::{operands, value_of, with_variables};
 use super::find::INCLUDE_VARIABLE;
 use crate::model::action::{Action, Findings, Finishing, Reads, ReportFile, SortedMessages};
-use crate::model::roots::Roots;
+use crate::model::roots::{Roots, label, root};
 use crate::model::scan::{Dependency, Disk, READ_LIST, Scan, Scanner, ToolReport};
 use crate::model::step::{Command, Output, Step};
 use crate::os::paths::{below, with_slashes};
@@ -29,7 +29,16 @@ pub const fn action(name: &'static str) -> Action {
 }
 
 fn finish(finishing: &Finishing<'_>, output: &Output, text: Vec<u8>, findings: &mut Findings) -> Vec<u8> {
-    normalize(finishing, output, with_gnu_markers(&text, finishing.roots), findings)
+    let text = normalize(finishing, output, with_gnu_markers(&text, finishing.roots), findings);
+    // cl maps no path in `__FILE__`, and under `/FC` makes them all absolute.
+    let plain = String::from_utf8_lossy(&text).replace(r"\\", "/").to_lowercase();
+    let is_spelled = |folder: &str| plain.contains(&with_slashes(folder).to_lowercase());
+    if is_spelled(&finishing.roots.package.to_string_lossy()) {
+        findings.spelled_roots.push(".".to_owned());
+    }
+    let spelled = finishing.roots.named.iter().filter(|(_, folder)| is_spelled(folder));
+    findings.spelled_roots.extend(spelled.map(|(name, _)| root(name)));
+    text
 }
 
 /// Rewrites each `#line 3 "C:\\package\\a.h"` as `# 3 "a.h"`. NVIDIA's front ends take either.
@@ -98,7 +107,12 @@ pub fn without_echoed_names(printed: &str) -> String {
 /// The files that cl read, the source first.
 pub fn files_read(report: &ToolReport<'_>) -> Vec<String> {
     let relative = |file: &String| in_package(file, report.roots_as_run).unwrap_or(file).to_owned();
-    report.with_named_files(listed_files(report).iter().map(relative).collect())
+    report.with_named_files(listed_files(report).iter().filter(|file| !is_garbled(file)).map(relative).collect())
+}
+
+/// cl prints paths in the console's code page, which need not be UTF-8.
+fn is_garbled(path: &str) -> bool {
+    path.contains(char::REPLACEMENT_CHARACTER)
 }
 
 fn listed_files(report: &ToolReport<'_>) -> Vec<String> {
@@ -108,7 +122,7 @@ fn listed_files(report: &ToolReport<'_>) -> Vec<String> {
 fn scan(report: &ToolReport<'_>, disk: &dyn Disk) -> Scan {
     let listed = listed_files(report);
     let read = files_read(report);
-    let words = all_words(&report.step.command);
+    let words = with_variables(&report.step.command.args, &report.step.command.variables);
 
     let named = search_path(&words, &report.step.command);
     let mut searched: Vec<_> = named.iter().map(|folder| report.roots_as_run.resolve(folder)).collect();
@@ -118,12 +132,15 @@ fn scan(report: &ToolReport<'_>, disk: &dyn Disk) -> Scan {
     let mut gnu_words = Vec::new();
     for (flag, gnu_flag) in [("FI", "-include"), ("D", "-D")] {
         for operand in operands(&words, flag) {
-            gnu_words.extend([gnu_flag.to_owned(), crate::model::roots::label(operand)]);
+            gnu_words.extend([gnu_flag.to_owned(), label(operand)]);
         }
     }
     let reading = Reading { read, searched: report.portable(&searched), words: gnu_words };
     let mut scan = scanner::scan_reading(&reading, report.roots, disk);
     scan.is_incomplete = listed.is_empty();
+    if let Some(path) = listed.iter().find(|path| is_garbled(path)) {
+        scan.uncacheable = Some(format!("cl does not print the path {path} in UTF-8"));
+    }
     // The user's own text may have given that absolute path, and would then mean the same file in another checkout.
     if listed.iter().any(|file| in_package(file, report.roots_as_run).is_some()) {
         scan.dependencies.push(Dependency::Location(".".to_owned()));
@@ -131,21 +148,12 @@ fn scan(report: &ToolReport<'_>, disk: &dyn Disk) -> Scan {
     scan
 }
 
-/// cl takes more arguments from two variables.
-fn all_words(command: &Command) -> Vec<String> {
-    [split(variable(command, "CL")), command.args.clone(), split(variable(command, "_CL_"))].concat()
-}
-
 fn search_path(words: &[String], command: &Command) -> Vec<String> {
     let mut folders = [operands(words, "I"), operands(words, "external:I")].concat();
     for name in [INCLUDE_VARIABLE, "EXTERNAL_INCLUDE"].into_iter().chain(operands(words, "external:env:")) {
-        folders.extend(variable(command, name).split(';'));
+        folders.extend(value_of(name, &command.variables).split(';'));
     }
     folders.into_iter().map(|folder| folder.trim_end_matches(['/', '\\']).to_owned()).collect()
-}
-
-fn variable<'a>(command: &'a Command, name: &str) -> &'a str {
-    command.variables.iter().find(|(other, _)| other == name).map_or("", |(_, value)| value)
 }
 
 #[cfg(test)]

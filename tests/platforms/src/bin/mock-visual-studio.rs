@@ -44,6 +44,10 @@ fn compile(program: &Path, args: &[String]) -> ExitCode {
         sign.lock().unwrap();
         std::thread::sleep(std::time::Duration::from_secs(120));
     }
+    // cl defines no macro with parameters.
+    while let Some(position) = args.windows(2).position(|pair| pair[0] == "-D" && pair[1].contains(")=")) {
+        args.drain(position..position + 2);
+    }
     if let Some(source) = args.last_mut().filter(|last| Path::new(last).is_file()) {
         // cl prints the name of each file that it works on, and gives the headers beside it absolute paths.
         let name = Path::new(source).file_name().unwrap().display();

@@ -39,7 +39,6 @@ pub fn plan(request: &Request, source: Option<&Source>, nvcc: Nvcc, prober: &mut
     roots.add(roots::CUDA, &nvcc.toolkit.root);
     let named_host = options.host.compiler.clone().or_else(|| prober.environment.text("NVCC_CCBIN"));
     let host = Host::find(prober, named_host.as_deref(), &mut roots)?;
-    // The source keeps its spelling, which `__FILE__` shows.
     let file = request.values(SettingKey::File).next().unwrap_or_default();
     let mut graph = Graph { source: with_slashes(file).into_owned(), roots, ..Graph::default() };
     supply_link_inputs(request, &mut graph, prober)?;
@@ -47,7 +46,9 @@ pub fn plan(request: &Request, source: Option<&Source>, nvcc: Nvcc, prober: &mut
     let wanted = *request.emit.first().ok_or_else(|| error!("the call makes nothing"))?;
     let mode = if source.is_some() { mode_flag(wanted) } else { "--device-link" };
     let (name, product) = name_and_product(request, source)?;
-    let mut whole = Whole::new(prober, &mut graph, &nvcc, &host, flags.clone(), mode)?;
+    // The source keeps its spelling, which `__FILE__` shows.
+    let args = flags.iter().cloned().chain(request.values(SettingKey::File).map(str::to_owned)).collect();
+    let mut whole = Whole::new(prober, &mut graph, &nvcc, &host, args, mode)?;
     refuse_other_files(&[flags, whole.dryrun.commands.concat()].concat(), &host)?;
     let archs = archs_of(&whole, &options)?;
     let targets = archs.iter().map(|arch| arch.target()).collect();

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use kdump_cache::Hash;
 
-use crate::model::action::{Findings, Finishing, Gathering, SortedMessages, Uncacheable};
+use crate::model::action::{Findings, Finishing, Gathering, ReportFile, SortedMessages, Uncacheable};
 use crate::model::roots::{self, Roots};
 use crate::model::scan::{Dependency, Disk, READ_LIST, Scan, ToolReport};
 use crate::model::step::{Output, Step};
@@ -19,11 +19,12 @@ use crate::vendors::nvidia::arch::Arch;
 use crate::vendors::nvidia::flags::DIALECT;
 use crate::vendors::nvidia::{ptx, ptx_output};
 
-/// The ending of the file with a line for each preprocessed text, which holds its digest.
+/// The ending of the file with the digests of the preprocessed texts and of the warnings, one to a line.
 pub const DIGESTS_FILE: &str = "digests";
 /// The ending of the file with the `preprocessed` stage.
 pub const TEXT_FILE: &str = "text.ii";
 
+const WARNINGS_FILE: &str = "warnings";
 const PTX_ENDING: &str = ".kept-ptx";
 
 pub fn ptx_file(arch: Arch) -> String {
@@ -34,8 +35,15 @@ pub fn without_echoes(printed: String) -> String {
     if platform::USES_MSVC { without_echoed_names(&printed) } else { printed }
 }
 
-pub fn messages_of_failure(_: &Step, printed: String, status: &Status) -> SortedMessages {
-    SortedMessages::for_people(if *status == Status::Exited(0) { String::new() } else { without_echoes(printed) })
+/// The main run repeats the preprocessors' warnings. Here they only go into its key.
+pub fn set_messages_aside(_: &Step, printed: String, status: &Status) -> SortedMessages {
+    if *status != Status::Exited(0) {
+        return SortedMessages::for_people(without_echoes(printed));
+    }
+    SortedMessages {
+        for_people: String::new(),
+        report: Some(ReportFile { file: WARNINGS_FILE.to_owned(), text: printed }),
+    }
 }
 
 /// The names of the preprocessed texts. Those for GPUs come first.
@@ -52,7 +60,8 @@ fn digests(gathering: &Gathering<'_>) -> BTreeSet<String> {
 /// Makes the outputs of the step that only preprocesses, and its list of what was read.
 pub fn gather_texts(gathering: Gathering<'_>, findings: &mut Findings) {
     let [digests_file, text_file] = gathering.step.outputs.as_slice() else { return };
-    let digests: Vec<_> = digests(&gathering).into_iter().collect();
+    let mut digests: Vec<_> = digests(&gathering).into_iter().collect();
+    digests.extend(gathering.files.get(WARNINGS_FILE).map(|warnings| Hash::of(warnings).to_string()));
     let mut read = Vec::new();
     let mut first_text = None;
     for name in texts(&gathering) {

@@ -15,10 +15,10 @@ pub mod steps;
 mod toolchain;
 
 use self::steps::Whole;
-use super::Nvcc;
 use super::command_line::{self, Goal};
 use super::host::Host;
 use super::host_steps::OBJECT_FILE;
+use super::{Nvcc, module_id, msvc_steps};
 use crate::Result;
 use crate::model::action::Action;
 use crate::model::roots::work_file;
@@ -39,7 +39,7 @@ pub static ASSEMBLE: Action = Action {
 };
 
 pub fn plan(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, host: &Host, goal: Goal) -> Result<()> {
-    let flags = flags_for(draft, nvcc, host, goal)?;
+    let flags = arguments_for(draft, nvcc, host, goal)?;
     let object = Output::of_stage(Stage::Object, OBJECT_FILE);
     let archs = match goal {
         Goal::Cubin(arch) => {
@@ -66,9 +66,12 @@ pub fn plan(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, host: &Host, goal: Goal) -> 
     Ok(())
 }
 
-fn flags_for(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, host: &Host, goal: Goal) -> Result<Vec<String>> {
+/// The source is among them, if there is one.
+fn arguments_for(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, host: &Host, goal: Goal) -> Result<Vec<String>> {
     let mut flags = command_line::flags(draft, goal, |given| match given.flag {
         "-D" => escaped(tag::silenced(&given.operand)),
+        // nvcc includes this in any case.
+        _ if msvc_steps::is_tag_header(given) => "cuda_runtime.h".to_owned(),
         _ => given.operand.clone(),
     })?;
     if goal == Goal::DeviceLink {
@@ -77,13 +80,14 @@ fn flags_for(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, host: &Host, goal: Goal) ->
     if !draft.graph.source.ends_with(".cu") {
         flags.push("-x=cu".into());
     }
-    if super::module_id::offers_seed(&draft.prober.ask(&nvcc.program, &["--help"])?.text) {
+    if module_id::offers_seed(&draft.prober.ask(&nvcc.program, &["--help"])?.text) {
         flags.push(format!("--frandom-seed={}", draft.seed()));
     }
     if goal == Goal::Object && matches!(host, Host::Gnu(_)) {
         // The host's line tables would name the scratch folder.
         flags.push(format!("-Xcompiler=-fdebug-prefix-map={}=", work_file("")));
     }
+    flags.push(draft.graph.source.clone());
     Ok(flags)
 }
 

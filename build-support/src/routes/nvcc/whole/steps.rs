@@ -29,8 +29,7 @@ pub const PREPROCESS_NAME: &str = "preprocess-whole";
 
 static PREPROCESS: Action = Action {
     reads: Reads::Discovers(Scanner { scan: kept::scan, searches_for_headers: true, accepts_byte_order_mark: true }),
-    // The compile says all that the preprocessors do, unless they fail.
-    sort_messages: kept::messages_of_failure,
+    sort_messages: kept::set_messages_aside,
     gather: Some(kept::gather_texts),
     finish: kept::finish_text,
     piece_ends: preprocessed::piece_ends,
@@ -60,20 +59,17 @@ pub struct Whole {
 }
 
 impl Whole {
-    /// `flags` must be portable. The unit's source or its supplied files are nvcc's inputs.
+    /// `args` must be portable, and name the source. A unit with no source links its supplied files.
     pub fn new(
         prober: &mut Prober<'_>,
         graph: &mut Graph,
         nvcc: &Nvcc,
         host: &Host,
-        flags: Vec<String>,
+        mut args: Vec<String>,
         mode: &str,
     ) -> Result<Self> {
-        let mut args = flags;
         if graph.source.is_empty() {
             args.extend(graph.supplied.iter().map(|object| work_file(&object.file)));
-        } else {
-            args.push(graph.source.clone());
         }
         args.extend(words!["--keep", "--keep-dir", roots::root(roots::WORK)]);
         // The views want to know how PTX would be assembled.

@@ -49,7 +49,7 @@ impl Toolchain {
         let words: Vec<_> = words.iter().map(|word| roots.resolve(word)).collect();
         let words = pieces_of(&options_files::follow(prober, words).words);
         if graph.uncacheable.is_none() {
-            graph.uncacheable = objection(&words, host);
+            graph.uncacheable = objection(&words, host, &prober.environment.keyed()?);
         }
 
         let mut tool = programs(prober, nvcc, host, &dryrun)?;
@@ -113,10 +113,16 @@ fn pieces_of(words: &[String]) -> Vec<String> {
     pieces
 }
 
-fn objection(words: &[String], host: &Host) -> Option<String> {
-    let is_unaccountable = |word: &str, dialect: Dialect| dialect.first_argument(&[word]).has(Property::Unaccountable);
+fn objection(words: &[String], host: &Host, variables: &[(String, String)]) -> Option<String> {
+    let has = |word: &str, dialect: Dialect, property| dialect.first_argument(&[word]).has(property);
     for word in words {
-        if is_unaccountable(word, gnu::flags::DIALECT) || is_unaccountable(word, DIALECT_OF_TOOLS) {
+        // A sysroot changes only headers, which the preprocessed texts show.
+        let chooses_other_tools = matches!(host, Host::Gnu(_))
+            && has(word, gnu::flags::DIALECT, Property::RedirectsDriver)
+            && !word.contains("sysroot");
+        let is_unaccountable =
+            [gnu::flags::DIALECT, DIALECT_OF_TOOLS].iter().any(|&dialect| has(word, dialect, Property::Unaccountable));
+        if chooses_other_tools || is_unaccountable {
             return Some(unaccountable(word));
         }
         // nvcc's own `-arch=native` is about the GPU, and its sub-commands show what that came to.
@@ -124,9 +130,12 @@ fn objection(words: &[String], host: &Host) -> Option<String> {
             return Some(reason);
         }
     }
-    let flags: Vec<_> = words.iter().filter(|word| !word.starts_with('@')).cloned().collect();
     match host {
-        Host::Msvc(_) => msvc::command_line::find_unaccountable(&flags).map(|flag| unaccountable(flag)),
+        Host::Msvc(_) => {
+            // Those files count as named ones.
+            let flags: Vec<_> = words.iter().filter(|word| !word.starts_with('@')).cloned().collect();
+            msvc::command_line::objection(&flags, variables)
+        }
         Host::Gnu(_) => None,
     }
 }
@@ -188,7 +197,7 @@ fn headers_of_stubs(prober: &Prober<'_>, nvcc: &Nvcc, words: &[String]) -> Vec<P
     let root = &nvcc.toolkit.root;
     let mut folders = vec![root.join("include")];
     folders.extend(prober.trail.list(&root.join("targets")).iter().map(|target| target.join("include")));
-    folders.extend(operands(words, &["-I"]).into_iter().map(|folder| prober.folder.join(folder)));
+    folders.extend(operands(words, &["-I", "--include-path"]).into_iter().map(|folder| prober.folder.join(folder)));
 
     let mut files = Vec::new();
     for folder in folders {
@@ -209,9 +218,11 @@ fn named_files(prober: &Prober<'_>, words: &[String]) -> Vec<PathBuf> {
 /// Each library that a device link may take, from any of the folders that it searches.
 fn libraries(prober: &Prober<'_>, nvcc: &Nvcc, words: &[String]) -> Vec<PathBuf> {
     let mut folders = nvcc.toolkit.library_folders.clone();
-    folders.extend(operands(words, &["-L", "/LIBPATH:"]).into_iter().map(|folder| prober.folder.join(folder)));
+    folders.extend(
+        operands(words, &["-L", "--library-path", "/LIBPATH:"]).into_iter().map(|folder| prober.folder.join(folder)),
+    );
     let mut files = Vec::new();
-    for name in operands(words, &["-l"]).into_iter().chain(["cudadevrt"]) {
+    for name in operands(words, &["-l", "--library"]).into_iter().chain(["cudadevrt"]) {
         for file in [format!("lib{name}.a"), format!("lib{name}.so"), format!("{name}.lib")] {
             files.extend(folders.iter().map(|folder| folder.join(&file)));
         }
@@ -220,15 +231,15 @@ fn libraries(prober: &Prober<'_>, nvcc: &Nvcc, words: &[String]) -> Vec<PathBuf>
     files
 }
 
-/// What is glued to one of these flags, or follows it.
+/// The operands of these flags. Each is a list that is glued to its flag, or follows it or an equals sign.
 fn operands<'a>(words: &'a [String], flags: &[&str]) -> Vec<&'a str> {
-    let mut found = Vec::new();
+    let mut lists = Vec::new();
     for (position, word) in words.iter().enumerate() {
         match flags.iter().find_map(|flag| word.strip_prefix(flag)) {
-            Some("") => found.extend(words.get(position + 1).map(String::as_str)),
-            Some(glued) => found.push(glued),
+            Some("") => lists.extend(words.get(position + 1).map(String::as_str)),
+            Some(glued) => lists.push(glued.trim_start_matches('=')),
             None => {}
         }
     }
-    found
+    lists.into_iter().flat_map(|list| list.split(',')).collect()
 }
