@@ -22,7 +22,7 @@ need_llvm_library
 need_rust_for_gpus
 need_servers
 need_farm
-need_programs dot graphviz chromium chromium strace strace
+need_programs dot graphviz chromium chromium strace strace "clangd-$LLVM" "clangd-$LLVM"
 # The tests build their own projects offline.
 cargo fetch --locked
 cargo fetch --locked --manifest-path examples/Cargo.toml

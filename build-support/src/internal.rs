@@ -37,7 +37,7 @@ pub mod records {
     pub use crate::format::unit::{Artifact, BuiltWith, Unit};
     pub use crate::model::event::Outcome;
     pub use crate::model::options::LineTables;
-    pub use crate::model::roots::{Roots, is_system_label, label, without_leading_dots, work_file};
+    pub use crate::model::roots::{Roots, WORK, is_system_label, label, without_leading_dots, work_file};
     pub use crate::model::stage::Stage;
     pub use crate::model::step::Command;
     pub use crate::model::tag::{Tag, plain_name};

@@ -99,6 +99,11 @@ impl Workspace {
         Self { current_folder: folder.to_owned(), ..Self::default() }
     }
 
+    /// The folder of the top manifest, or the current one outside a Cargo project.
+    pub fn top_folder(&self) -> &Path {
+        self.lock_file.as_deref().and_then(Path::parent).unwrap_or(&self.current_folder)
+    }
+
     pub fn read_lock_file(&self) -> Option<LockFile> {
         LockFile::read(self.lock_file.as_ref()?)
     }

@@ -15,6 +15,7 @@ mod cargo_settings;
 mod commands;
 mod differences;
 mod docs;
+mod editors;
 mod exact_images;
 mod examples;
 mod explaining;

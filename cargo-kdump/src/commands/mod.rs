@@ -9,6 +9,7 @@ pub mod build;
 pub mod check;
 pub mod clean;
 pub mod compile;
+pub mod compile_commands;
 pub mod completions;
 pub mod diff;
 pub mod doctor;

@@ -7,6 +7,7 @@ pub mod advice;
 pub mod budget;
 pub mod catalog;
 pub mod compare;
+pub mod editor;
 pub mod explain;
 pub mod inspect;
 pub mod names;

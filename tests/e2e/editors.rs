@@ -1,0 +1,59 @@
+//! `compile-commands`, judged by the real clangd.
+
+use std::path::Path;
+
+use kdump_tests::{Project, Route, amd, tools};
+
+/// It compiles only with the build's folder, macro and standard, and has an error that only a GPU's pass can see.
+const SOURCE: &str = r#"#include <value.h>
+template <class T> concept Small = sizeof(T) <= SIZE;
+template <Small T> __global__ void fill(T *out) { out[threadIdx.x] = VALUE; }
+template __global__ void fill(int *);
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+__device__ int only_for_the_gpu;
+#endif
+"#;
+
+/// The errors that clangd would show in a file.
+fn errors_in(project: &Project, file: &Path) -> Vec<String> {
+    let mut clangd = project.command(tools::llvm_tool("clangd"));
+    clangd
+        .arg(format!("--check={}", project.root.join(file).display()))
+        .args(["--check-locations=false", "--enable-config=false"]);
+    let said = String::from_utf8_lossy(&clangd.output().unwrap().stderr).into_owned();
+    assert!(said.contains("Compile command from CDB") && said.contains("All checks completed"), "{said}");
+    said.lines().filter(|line| line.starts_with("E[")).map(str::to_owned).collect()
+}
+
+#[track_caller]
+fn is_understood(project: &Project, build: &str) {
+    project.write("k/a.cu", SOURCE).write("include/value.h", "#define VALUE 7\n");
+    project.kdump(build).succeeds();
+    project.kdump("compile-commands").succeeds().reports("1 command");
+    assert_eq!(errors_in(project, "k/a.cu".as_ref()), [""; 0], "{}", project.read("compile_commands.json"));
+
+    project.write("k/a.cu", SOURCE.replace("only_for_the_gpu;", "only_for_the_gpu = misspelt;"));
+    let errors = errors_in(project, "k/a.cu".as_ref());
+    assert!(errors.len() == 1 && errors[0].contains("misspelt"), "{errors:?}");
+}
+
+#[test]
+fn clangd_reads_a_source_as_each_compiler_did() {
+    let compile = "compile k --out o -I include -D SIZE=4 --std c++20";
+    is_understood(&Project::new(Route::Nvcc), &format!("{compile} --emit object"));
+    is_understood(&Project::new(Route::Nvcc), "exec -- nvcc -Iinclude -DSIZE=4 --std=c++20 -arch=sm_80 -ptx k/a.cu");
+    is_understood(&Project::new(Route::Bare), compile);
+    is_understood(&amd::project(), compile);
+}
+
+#[test]
+fn clangd_finds_no_error_in_candle_s_kernels() {
+    let project = Project::new(Route::Nvcc);
+    project.shell(&format!("cp -r '{}/src' .", tools::candle().display())).succeeds();
+    let names = tools::candle_samples(Route::Nvcc).map(|name| format!("src/{name}.cu"));
+    project.kdump(&format!("compile {} --out o", names.join(" "))).succeeds();
+    project.kdump("compile-commands").succeeds();
+    for name in names {
+        assert_eq!(errors_in(&project, name.as_ref()), [""; 0], "{name}");
+    }
+}
