@@ -3,9 +3,13 @@
 use std::fs::File;
 use std::path::PathBuf;
 
+use kdump_build::internal::building::{Caller, SettingKey};
 use kdump_build::internal::records::{BuildRecord, Run, Unit};
 use kdump_cache::{Hash, Kind, Store};
 use kdump_tests::{Project, Route, files_in, kernel, tools};
+
+/// What was added to the first format: compressed blobs, units of AMD's and of NVRTC, the stand-in's calls, and more figures.
+const EXTENDED: &str = "../v1-extended";
 
 fn stored(name: &str) -> PathBuf {
     tools::repository().join("tests/formats/v1").join(name)
@@ -67,6 +71,45 @@ fn the_first_remote() {
     let project = project.with("KDUMP_REMOTE", format!("file://{}", project.outside("remote").display()));
     project.kdump("pull -p sample --toolchain clang").succeeds().reports("2 units");
     project.kdump("show scale --all --source").succeeds().prints("out[0] = twice(*out);");
+}
+
+fn has_the_later_units(project: &Project, place: &str) {
+    project.kdump(&format!("show amd:scale --source {place}")).succeeds().prints("out[0] *= 7001;").prints("s_endpgm");
+    project.kdump(&format!("show jit {place}")).succeeds().prints(".entry shift");
+}
+
+#[test]
+fn a_cache_with_compressed_blobs_and_the_later_compilers() {
+    let project = machine_with(&format!("{EXTENDED}/cache.tar.zst"));
+    project.kdump("verify").succeeds();
+    assert!(!files_in(&project.cache().join("v1/packs")).is_empty());
+    has_the_later_units(&project, "--all");
+    project.kdump("show amd --all --stage ir").succeeds().prints("amdgpu_kernel");
+    let baseline = stored(&format!("{EXTENDED}/baseline.json"));
+    project.kdump(&format!("check amd --all --baseline {}", baseline.display())).succeeds().reports("all within");
+}
+
+#[test]
+fn an_archive_and_a_remote_with_the_later_compilers() {
+    let project = machine_with(&format!("{EXTENDED}/remote.tar.zst"));
+    has_the_later_units(&project, &format!("--from {}", stored(&format!("{EXTENDED}/archive.tar.zst")).display()));
+    let project = project.with("KDUMP_REMOTE", format!("file://{}", project.outside("remote").display()));
+    project.kdump("pull -p sample --toolchain clang").succeeds();
+    project.kdump("pull -p sample --toolchain nvrtc").succeeds();
+    has_the_later_units(&project, "--all");
+}
+
+/// Only its records are kept, since its preprocessed text is NVIDIA's headers.
+#[test]
+fn the_records_of_a_call() {
+    let project = machine_with(&format!("{EXTENDED}/call-records.tar.zst"));
+    let store = Store::at(&project.outside("calls"));
+    let build = BuildRecord::load(&store, store.entries(Kind::Build).next().unwrap().link.hash).unwrap();
+    assert_eq!(build.request.caller, Caller::StandIn);
+    assert_eq!(build.request.values(SettingKey::DependencyFlag).collect::<Vec<_>>(), ["-MD"]);
+    let unit = Unit::load(&store, build.units[0].id).unwrap();
+    assert_eq!(unit.id_from(&unit.runs(&store)), unit.id);
+    assert_eq!(unit.kernels, [("sm_80".to_owned(), "called".to_owned())]);
 }
 
 #[test]
