@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 source scripts/tools.sh
 
 need_clang
+need_cuda
 cargo fetch --locked
 
 repository=$PWD
@@ -43,6 +44,10 @@ use_in_new_project() (
   cargo kdump show saxpy >shown.ptx
   cargo run --quiet | cmp - shown.ptx
   grep fma.rn.f32 shown.ptx
+  # The stand-in starts the installed command.
+  for _ in first again; do CUDA_HOME=$CUDA cargo kdump exec -- nvcc -arch=sm_80 --ptx kernels/saxpy.cu -o called.ptx; done
+  grep fma.rn.f32 called.ptx
+  cargo kdump list --toolchain nvcc | grep -w hit
   cargo kdump clean
   [[ -z $(cargo kdump list) ]]
 )

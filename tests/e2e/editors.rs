@@ -39,11 +39,11 @@ fn is_understood(project: &Project, build: &str) {
 
 #[test]
 fn clangd_reads_a_source_as_each_compiler_did() {
-    let compile = "compile k --out o -I include -D SIZE=4 --std c++20";
-    is_understood(&Project::new(Route::Nvcc), &format!("{compile} --emit object"));
+    let compile = "compile k --out o -I include -D SIZE=4";
+    is_understood(&Project::new(Route::Nvcc), &format!("{compile} --emit object -- -std=c++20"));
     is_understood(&Project::new(Route::Nvcc), "exec -- nvcc -Iinclude -DSIZE=4 --std=c++20 -arch=sm_80 -ptx k/a.cu");
-    is_understood(&Project::new(Route::Bare), compile);
-    is_understood(&amd::project(), compile);
+    is_understood(&Project::new(Route::Bare), &format!("{compile} -- -std=c++20"));
+    is_understood(&amd::project(), &format!("{compile} -- -std=c++20"));
 }
 
 #[test]

@@ -73,5 +73,6 @@ mod tags;
 mod toolchains;
 mod toy_compiler;
 mod tracing;
+mod tutorial;
 mod whole_nvcc;
 mod workflow;
