@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use object::read::archive::ArchiveFile;
-use object::{Object, ObjectSection};
+use object::{FileKind, Object, ObjectSection};
 
 use super::embedded;
 use super::image::{FileBytes, Image, Module, PTX_START, arch_of_ptx};
@@ -26,6 +26,8 @@ const MAX_FILES: usize = 200_000;
 const FATBIN_SECTIONS: [&str; 2] = [".nv_fatbin", "__nv_relfatbin"];
 /// The one in which clang puts HIP's bundles.
 const BUNDLE_SECTION: &str = ".hip_fatbin";
+/// The starts of the names of those that may hold GPU code among other data. Windows cuts a name to eight letters.
+const DATA_SECTIONS: [&str; 4] = [".rodata", ".rdata", ".nv_fatb", "__nv_rel"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -43,7 +45,7 @@ fn kind_of(start: &[u8]) -> Option<Kind> {
         Some(Kind::Image)
     } else if is_bundle(start) {
         Some(Kind::Bundle)
-    } else if start.starts_with(&object::elf::ELFMAG) {
+    } else if start.starts_with(&object::elf::ELFMAG) || is_for_windows(start) {
         Some(Kind::HostCode)
     } else if start.starts_with(&fatbin::MAGIC) {
         Some(Kind::Fatbin)
@@ -52,6 +54,10 @@ fn kind_of(start: &[u8]) -> Option<Kind> {
     } else {
         arch_of_ptx(start).map(|_| Kind::Image)
     }
+}
+
+fn is_for_windows(start: &[u8]) -> bool {
+    matches!(FileKind::parse(start), Ok(FileKind::Coff | FileKind::CoffBig | FileKind::Pe64))
 }
 
 /// It is an error if there are none.
@@ -82,7 +88,7 @@ fn describe_other(start: &[u8]) -> &'static str {
             "it only names its members; give those, or their folder"
         }
         _ => {
-            "it is no PTX, cubin, fatbin, code object, bundle, ELF object, library or program, nor a .tar.zst that `export` wrote"
+            "it is no PTX, cubin, fatbin, code object, bundle, object, library or program, nor a .tar.zst that `export` wrote"
         }
     }
 }
@@ -238,11 +244,16 @@ impl Found {
 
     fn add_host_code(&mut self, piece: &Piece<'_>) -> Result<()> {
         const DAMAGED: &str = "its ELF headers are damaged, or it is cut short";
-        let elf = object::File::parse(&piece.file[piece.place.clone()]).context(DAMAGED)?;
-        for section in elf.sections() {
+        let bytes = &piece.file[piece.place.clone()];
+        let file = match object::File::parse(bytes) {
+            // Any file may begin with the two bytes that mark an object for Windows.
+            Err(_) if is_for_windows(bytes) => return Ok(()),
+            parsed => parsed.context(DAMAGED)?,
+        };
+        for section in file.sections() {
             let (Ok(name), Some((offset, _))) = (section.name(), section.file_range()) else { continue };
             let holds_fatbins = FATBIN_SECTIONS.contains(&name);
-            if !holds_fatbins && name != BUNDLE_SECTION && !name.starts_with(".rodata") {
+            if !holds_fatbins && name != BUNDLE_SECTION && !DATA_SECTIONS.iter().any(|start| name.starts_with(start)) {
                 continue;
             }
             let length = section.data().context(DAMAGED)?.len();

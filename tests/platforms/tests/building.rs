@@ -66,7 +66,7 @@ fn another_checkout_hits_only_with_the_same_headers() {
 #[test]
 #[ignore]
 fn a_tag_names_its_function_and_a_path_in_the_code_is_each_checkout_s_own() {
-    let source = "KDUMP_TAG(\"hot\") __device__ int f(int x) { return x * 7001; }\n\
+    let source = "KDUMP_TAG(\"hot\") __device__ __noinline__ int f(int x) { return x * 7001; }\n\
                   __global__ void k(int *x) { *x = f(*x) + __FILE__[*x]; }\n";
     let first = Project::default();
     let second = first.checkout("second");
