@@ -44,7 +44,9 @@ download_wheels() {
 
 # Wine, NVIDIA's toolkit for Windows, and Zig, whose wheel holds a clang that runs on Windows.
 need_windows() {
-  need_programs wine wine /usr/lib/wine/wine64 wine64 x86_64-w64-mingw32-gcc gcc-mingw-w64-x86-64-win32
+  # Without the preloader, a process now and then fails to start.
+  need_programs wine wine /usr/lib/wine/wine64 wine64 /usr/lib/wine/wine64-preloader wine64-preloader \
+    x86_64-w64-mingw32-gcc gcc-mingw-w64-x86-64-win32
   need_foreign_cuda cuda-windows win_amd64 cuda-nvdisasm cuda-cuobjdump
   [[ -d $TOOLS/zig-windows ]] || download_wheels "$TOOLS/zig-windows" win_amd64 ziglang==0.14.1
   need_rust_std x86_64-pc-windows-gnu
