@@ -84,15 +84,15 @@ check_ctrl_c() (
   touch pause k.cu
   # Without job control, a command in the background would ignore the signal.
   set -m
-  CUDA_HOME=$KDUMP_TEST_CUDA_HOME KDUMP_CACHE_DIR=$(winepath --windows cache) \
+  CUDA_HOME=$KDUMP_TEST_CUDA_HOME KDUMP_ARCH=80 KDUMP_CACHE_DIR=$(winepath --windows cache) \
     wine "$1" compile k.cu --out out </dev/null &
   timeout 60 sh -c 'until [ -e paused ]; do sleep 0.1; done'
   local left=("$WINEPREFIX"/drive_c/users/*/Temp/kdump-scratch-*)
   [[ -d ${left[0]} ]]
-  pgrep --exact cl.exe >/dev/null
+  pgrep --full 'x64.cl[.]exe' >/dev/null
   kill -INT $!
   if wait $!; then return 1; fi
-  timeout 10 sh -c 'while pgrep --exact cl.exe >/dev/null; do sleep 0.1; done'
+  timeout 10 sh -c 'while pgrep --full "x64.cl[.]exe" >/dev/null; do sleep 0.1; done'
   [[ ! -d ${left[0]} ]]
   echo "The compiler has ended, and its scratch folder is gone"
 )
@@ -115,8 +115,8 @@ check_arm() {
   archive_test_here an_archive_is_made
 
   step "The tests under qemu, with a toolkit laid out as on Jetson"
-  local toolkit=$scratch/jetson wheels=$TOOLS/cuda-arm/nvidia/cu13 name
-  lay_out_toolkit "$toolkit" "$wheels" aarch64 "$wheels"
+  local toolkit=$scratch/jetson for_arm=$TOOLS/cuda-arm/nvidia/cu13 name
+  lay_out_toolkit "$toolkit" "$for_arm" aarch64 "$for_arm"
   # qemu does not follow a program into those that it starts.
   for name in "$toolkit"/bin/{nvcc,cudafe++,fatbinary,nvlink,ptxas} "$toolkit/nvvm/bin/cicc"; do
     mv "$name" "$name.arm"

@@ -46,7 +46,7 @@ download_wheels() {
 need_windows() {
   # Without the preloader, a process now and then fails to start.
   need_programs wine wine /usr/lib/wine/wine64 wine64 /usr/lib/wine/wine64-preloader wine64-preloader \
-    x86_64-w64-mingw32-gcc gcc-mingw-w64-x86-64-win32
+    x86_64-w64-mingw32-gcc gcc-mingw-w64-x86-64-win32 pgrep procps
   need_foreign_cuda cuda-windows win_amd64 cuda-nvdisasm cuda-cuobjdump
   [[ -d $TOOLS/zig-windows ]] || download_wheels "$TOOLS/zig-windows" win_amd64 ziglang==0.14.1
   need_rust_std x86_64-pc-windows-gnu
@@ -73,23 +73,23 @@ need_arm() {
 install_mock_visual_studio() {
   local programs="$WINEPREFIX/drive_c/Program Files (x86)" toolset=14.44.35207 sdk=10.0.26100.0
   local studio="$programs/Microsoft Visual Studio" kits="$programs/Windows Kits/10"
-  local tools=$studio/2022/VC/Tools/MSVC/$toolset
-  local bin=$tools/bin/Hostx64/x64 scripts=$studio/2022/VC/Auxiliary/Build
-  mkdir -p "$studio/Installer" "$bin" "$scripts" "$tools/include" "$kits"/{include,lib}/$sdk/ucrt
+  local toolset_folder=$studio/2022/VC/Tools/MSVC/$toolset
+  local bin=$toolset_folder/bin/Hostx64/x64 scripts=$studio/2022/VC/Auxiliary/Build
+  mkdir -p "$studio/Installer" "$bin" "$scripts" "$toolset_folder/include" "$kits"/{include,lib}/$sdk/ucrt
   cp "$1" "$studio/Installer/vswhere.exe"
   cp "$1" "$bin/cl.exe"
   cp "$1" "$bin/lib.exe"
   winepath --windows "$TOOLS/zig-windows/ziglang/zig.exe" >"$bin/zig-path.txt"
   local header
   for header in {assert,crtdefs,ctype,limits,math,stddef,stdio,stdlib,string,time}.h cmath cstdarg cstdlib functional new utility; do
-    echo '#include <corecrt.h>' >"$tools/include/$header"
+    echo '#include <corecrt.h>' >"$toolset_folder/include/$header"
   done
-  cp tests/platforms/corecrt.h "$tools/include"
+  cp tests/platforms/corecrt.h "$toolset_folder/include"
   echo $toolset >"$scripts/Microsoft.VCToolsVersion.default.txt"
 
   local windows_kits windows_tools
   windows_kits=$(winepath --windows "$kits")
-  windows_tools=$(winepath --windows "$tools")
+  windows_tools=$(winepath --windows "$toolset_folder")
   printf '%s\r\n' '@echo off' 'echo ** Developer Command Prompt' 'set VSCMD_VER=17.14.0' \
     "set \"INCLUDE=$windows_tools\\include;$windows_kits\\include\\$sdk\\ucrt;%INCLUDE%\"" \
     "set \"PATH=$windows_tools\\bin\\Hostx64\\x64;%PATH%\"" >"$scripts/vcvars64.bat"
