@@ -1,10 +1,12 @@
 //! The manual says what the product does.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use kdump_build::internal::records::{Stage, Subject};
 use kdump_build::internal::settings::Environment;
 use kdump_tests::{Crate, Project, Route, files_in, kernel, tools};
+use serde_json::Value;
 
 fn page(name: &str) -> String {
     fs::read_to_string(tools::repository().join(name)).unwrap()
@@ -63,6 +65,48 @@ fn the_readme_s_build_script_and_the_manual_s_commands_work() {
     package.write("Cargo.toml", package.read("Cargo.toml") + blocks(&page("docs/inspecting.md"), "toml")[0]);
     package.write("kernels/softmax.cu", kernel("softmax_f32", "1")).kdump("build").succeeds();
     package.kdump("check").succeeds().reports("1 budget");
+}
+
+/// The paths of a report's fields. The first item of a list stands for all.
+fn fields(value: &Value, above: &str, found: &mut BTreeSet<String>) {
+    match value {
+        Value::Array(items) if !items.is_empty() => fields(&items[0], above, found),
+        // Their keys are data.
+        Value::Object(_) if above.ends_with(".opcodes") || above.ends_with(".mix") => {}
+        Value::Object(object) => {
+            for (name, inner) in object {
+                found.insert(format!("{above}.{name}"));
+                fields(inner, &format!("{above}.{name}"), found);
+            }
+        }
+        _ => {}
+    }
+}
+
+#[test]
+fn each_json_example_has_the_fields_of_the_real_report() {
+    let mut project = Project::new(Route::Nvcc);
+    project.set("KDUMP_REMOTE", format!("file://{}", project.outside("remote").display()));
+    let budget = "[[package.metadata.kdump.budget]]\nkernel = '*'\nmax-registers = 1\n";
+    project.write("Cargo.toml", format!("[package]\nname = 'demo'\n[workspace]\n{budget}")).write("src/lib.rs", "");
+    let with_factor = |factor| format!("extern \"C\" __global__ void saxpy(float *x) {{ *x *= {factor}; }}\n");
+    project.write("kernels/saxpy.cu", with_factor("0.1")).kdump("compile kernels --out ptx").succeeds();
+    project.write("kernels/saxpy.cu", with_factor("0.3"));
+
+    let page = page("docs/json.md");
+    let examples = blocks(&page, "console");
+    assert!(examples.len() > 20);
+    for example in examples {
+        let (line, shown) = example.strip_prefix("$ cargo kdump ").unwrap().split_once('\n').unwrap();
+        let [mut in_example, mut in_report] = [BTreeSet::new(), BTreeSet::new()];
+        fields(&serde_json::from_str(shown).unwrap(), "", &mut in_example);
+        fields(&project.kdump(line).json(), "", &mut in_report);
+        if line.starts_with("extract") {
+            // Its example leaves out the fields of `list`.
+            in_report.retain(|field| in_example.contains(field));
+        }
+        assert_eq!(in_example, in_report, "{line}");
+    }
 }
 
 #[test]
