@@ -10,7 +10,7 @@ template <class T> concept Small = sizeof(T) <= SIZE;
 template <Small T> __global__ void fill(T *out) { out[threadIdx.x] = VALUE; }
 template __global__ void fill(int *);
 #if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
-__device__ int only_for_the_gpu;
+__device__ int only_for_the_gpu() { return 1; }
 #endif
 "#;
 
@@ -32,7 +32,7 @@ fn is_understood(project: &Project, build: &str) {
     project.kdump("compile-commands").succeeds().reports("1 command");
     assert_eq!(errors_in(project, "k/a.cu".as_ref()), [""; 0], "{}", project.read("compile_commands.json"));
 
-    project.write("k/a.cu", SOURCE.replace("only_for_the_gpu;", "only_for_the_gpu = misspelt;"));
+    project.write("k/a.cu", SOURCE.replace("return 1;", "return misspelt;"));
     let errors = errors_in(project, "k/a.cu".as_ref());
     assert!(errors.len() == 1 && errors[0].contains("misspelt"), "{errors:?}");
 }

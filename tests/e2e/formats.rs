@@ -94,8 +94,12 @@ fn an_archive_and_a_remote_with_the_later_compilers() {
     let project = machine_with(&format!("{EXTENDED}/remote.tar.zst"));
     has_the_later_units(&project, &format!("--from {}", stored(&format!("{EXTENDED}/archive.tar.zst")).display()));
     let project = project.with("KDUMP_REMOTE", format!("file://{}", project.outside("remote").display()));
-    project.kdump("pull -p sample --toolchain clang").succeeds();
-    project.kdump("pull -p sample --toolchain nvrtc").succeeds();
+    // Units from outside Cargo are pulled only for the same sources.
+    for (file, name) in [("amd.hip", "scale"), ("jit.cu", "shift")] {
+        project.write(file, format!("extern \"C\" __global__ void {name}(float *out) {{\n  out[0] *= 7001;\n}}\n"));
+    }
+    project.kdump("pull --toolchain clang").succeeds();
+    project.kdump("pull --toolchain nvrtc").succeeds();
     has_the_later_units(&project, "--all");
 }
 
