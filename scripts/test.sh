@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
-# Installs the compilers and tools that are missing, and runs every test. Arguments go to `cargo test`.
+# Installs the compilers and tools that are missing, and runs the tests.
 #
-# With --quick first, it installs nothing, and runs only the tests that need no kernel compiler.
+#   scripts/test.sh             all but those in tests/long.txt, which take as long again
+#   scripts/test.sh --long      only those
+#   scripts/test.sh --quick     only those that need no kernel compiler; it installs nothing
+#   scripts/test.sh ARGUMENTS   those that `cargo test` chooses by them, long or not
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -27,4 +30,9 @@ need_programs dot graphviz chromium chromium strace strace "clangd-$LLVM" "clang
 cargo fetch --locked
 cargo fetch --locked --manifest-path examples/Cargo.toml
 
-cargo test --locked --workspace "$@"
+mapfile -t long <tests/long.txt
+case ${1-} in
+  '') cargo test --locked --workspace -- --exact "${long[@]/#/--skip=}" ;;
+  --long) cargo test --locked --workspace --test e2e -- --exact "${long[@]}" ;;
+  *) cargo test --locked --workspace "$@" ;;
+esac

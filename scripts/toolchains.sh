@@ -4,6 +4,7 @@
 #
 #   scripts/toolchains.sh                      all of them; it downloads 3 GB and needs micromamba
 #   scripts/toolchains.sh cuda-12.4 clang-19   only these
+#   scripts/toolchains.sh sample               a few tests with one old release of CUDA
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/tools.sh
@@ -47,6 +48,11 @@ WITH_CLANG=(
   incremental::clang::an_edit_compiles_one_group_and_gives_what_cold_does
   inside::passes_and_remarks_tell_what_the_optimizer_did
   no_toolkit::ordinary_headers_shared_memory_and_launches_compile_for_old_and_new_gpus
+)
+# These meet what an nvcc before 12.9 does in other ways.
+SAMPLE=(
+  {audit::objects,libraries::relocatable_device_code_is_linked,releases::private_names_are_the_same_in_every_run}::nvcc
+  stand_in::fidelity::the_calls_of_published_helpers
 )
 WITH_NVRTC=(
   audit::nvrtc
@@ -98,6 +104,10 @@ test_debian_s_package() {
 
 test_one() {
   case $1 in
+    sample)
+      use_cuda 12.4
+      run_tests "${SAMPLE[@]}"
+      ;;
     cuda-*)
       use_cuda "${1#cuda-}"
       run_tests "${WITH_NVCC[@]}"
