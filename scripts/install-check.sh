@@ -53,6 +53,8 @@ use_in_new_project() (
 )
 
 step "From a git URL"
+# Cargo takes the files of a git checkout never to change, and would reuse the libraries of an earlier check.
+cargo clean --quiet --target-dir target --package kdump-cache --package kdump-build
 git init --quiet "$scratch/kdump-install-check"
 git --git-dir "$scratch/kdump-install-check/.git" --work-tree . add .
 git -C "$scratch/kdump-install-check" -c user.name=check -c user.email=check@invalid commit --quiet --message check
