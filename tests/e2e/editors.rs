@@ -47,6 +47,18 @@ fn clangd_reads_a_source_as_each_compiler_did() {
 }
 
 #[test]
+fn clangd_reads_c_as_gcc_and_clang_did() {
+    for compiler in ["cc", "clang"] {
+        let project = Project::new(Route::Bare);
+        project.write("k/a.c", "#include <value.h>\nint value(void) { return VALUE * SIZE; }\n");
+        project.write("include/value.h", "#define VALUE 7\n");
+        project.kdump(&format!("compile k --out o -I include -D SIZE=4 --compiler {compiler}")).succeeds();
+        project.kdump("compile-commands").succeeds();
+        assert_eq!(errors_in(&project, "k/a.c".as_ref()), [""; 0], "{}", project.read("compile_commands.json"));
+    }
+}
+
+#[test]
 fn clangd_finds_no_error_in_candle_s_kernels() {
     let project = Project::new(Route::Nvcc);
     project.shell(&format!("cp -r '{}/src' .", tools::candle().display())).succeeds();

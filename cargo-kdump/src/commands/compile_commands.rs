@@ -1,11 +1,11 @@
 //! `cargo kdump compile-commands`.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use kdump_build::internal::os::write_if_changed;
-use kdump_build::internal::records::{Unit, WORK};
+use kdump_build::internal::records::{Run, Unit, WORK};
 use kdump_cache::{Hash, Store};
 use serde::Serialize;
 use serde_json::json;
@@ -77,9 +77,7 @@ impl CompileCommands {
 
 fn command_for(mut unit: Unit, scope: &Scope, store: &Store) -> Result<Option<CompileCommand>> {
     let mut runs = unit.runs(store);
-    runs.retain(|run| {
-        run.action.discovers_sources() && run.command.args.contains(&unit.source) || run.action.name() == "nvrtc"
-    });
+    runs.retain(|run| reads_source(run, &unit));
     // A library's host pass comes first, but the GPU's shows more.
     runs.sort_by_key(|run| (!scope.admits_branch(&run.arch), run.arch == "host"));
     let Some(arguments) = runs.first().and_then(|run| editor::arguments(&unit, run)) else { return Ok(None) };
@@ -91,6 +89,11 @@ fn command_for(mut unit: Unit, scope: &Scope, store: &Store) -> Result<Option<Co
     words.extend(arguments.iter().map(|argument| unit.roots.resolve(argument)));
     words.push(file.display().to_string());
     Ok(Some(CompileCommand { directory: unit.roots.package, file, arguments: words }))
+}
+
+fn reads_source(run: &Run, unit: &Unit) -> bool {
+    // NVRTC gets its source as text, and not as an argument.
+    run.action.name() == "nvrtc" || (run.action.discovers_sources() && run.command.args.contains(&unit.source))
 }
 
 /// A build has these in a temporary folder. Gives a lasting one that stands for that.
@@ -108,5 +111,8 @@ fn write_supplied_headers(unit: &Unit, store: &Store) -> Result<PathBuf> {
 }
 
 fn is_header_name(name: &str) -> bool {
-    Path::new(name).starts_with("include") && !name.contains("..")
+    let path = Path::new(name);
+    // A unit may have come from elsewhere, so its names must not lead out of the folder.
+    let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
+    stays_inside && (path.starts_with("include") || name.ends_with(".h"))
 }

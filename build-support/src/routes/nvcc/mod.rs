@@ -70,6 +70,15 @@ fn find(prober: &mut Prober<'_>, search: &Search<'_>) -> Result<Finding> {
     }
 }
 
+/// What kdump would make of the flags in a build of its own. It is for nvcc to object to them.
+fn options_in(flags: &[&str]) -> Options {
+    let mut options = Options::default();
+    for argument in DIALECT.scan(flags) {
+        let _ = DIALECT.apply(argument.words, &CUDA, &mut options);
+    }
+    options
+}
+
 pub struct Nvcc {
     program: PathBuf,
     toolkit: Toolkit,
@@ -98,11 +107,7 @@ impl Toolchain for Nvcc {
     fn added_archs(&self, environment: &Environment) -> Vec<String> {
         let texts: Vec<_> = FLAG_VARIABLES.iter().filter_map(|name| environment.text(name)).collect();
         let words: Vec<_> = texts.iter().flat_map(|text| text.split_whitespace()).collect();
-        let mut options = Options::default();
-        for argument in DIALECT.scan(&words) {
-            // It is for nvcc to object to these flags.
-            let _ = DIALECT.apply(argument.words, &CUDA, &mut options);
-        }
+        let mut options = options_in(&words);
         options.arch_lists.extend(options.gpu.unpaired_flag.and_then(|flag| flag.generic_ptx));
         options.arch_lists
     }

@@ -83,7 +83,10 @@ pub fn plan_compiler(
 
 /// The reader of the dry run has put `-o FILE` last.
 fn without_output(words: &[String]) -> Vec<String> {
-    words[..words.len().saturating_sub(2)].to_vec()
+    match words {
+        [arguments @ .., flag, _] if flag == "-o" => arguments.to_vec(),
+        _ => words.to_vec(),
+    }
 }
 
 fn cl_step(

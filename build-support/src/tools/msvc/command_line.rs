@@ -46,14 +46,15 @@ pub fn split(text: &str) -> Vec<String> {
 pub fn inline_options_files(draft: &mut Draft<'_, '_>, words: Vec<String>) -> Vec<String> {
     let mut inlined = Vec::new();
     for word in words {
-        let file = word.strip_prefix('@').unwrap_or_default();
-        // cl says what is wrong with a file that cannot be read.
-        let Some(text) = read_text(&draft.prober.folder.join(file)) else {
+        if let Some(file) = word.strip_prefix('@')
+            && let Some(text) = read_text(&draft.prober.folder.join(file))
+        {
+            draft.graph.options_files.push(with_slashes(file).into_owned());
+            inlined.extend(split(&text));
+        } else {
+            // cl says what is wrong with a file that cannot be read.
             inlined.push(word);
-            continue;
-        };
-        draft.graph.options_files.push(with_slashes(file).into_owned());
-        inlined.extend(split(&text));
+        }
     }
     inlined
 }

@@ -6,7 +6,8 @@ use super::arch::Arch;
 use super::ptx::{self, version_text};
 use super::toolkit::GET_TOOLKIT;
 use super::{moves, toolkit};
-use crate::model::action::{Findings, Finishing, Input, Surroundings};
+use crate::model::action::{Action, Findings, Finishing, Input, Surroundings};
+use crate::model::made::Made;
 use crate::model::options::LineTables;
 use crate::model::roots;
 use crate::model::stage::Stage;
@@ -18,6 +19,9 @@ use crate::tools::draft::Draft;
 
 /// The lines that say what a PTX file is for stand within this many bytes of its start.
 const HEADER_SIZE: usize = 1 << 14;
+
+/// Takes PTX that an earlier step has finished as a branch's `ptx` stage.
+pub static ADOPT: Action = Action { finish: note_kernels, ..Action::in_process("adopt", Made::copy) };
 
 /// The output that holds a branch's `ptx` stage.
 pub fn new(draft: &mut Draft<'_, '_>, branch: &Branch, file: &str) -> Output {

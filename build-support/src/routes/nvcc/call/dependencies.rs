@@ -16,7 +16,7 @@ use crate::tools::words;
 
 static LIST_DEPENDENCIES: Action = Action::in_process("list-dependencies", list);
 
-const FILE: &str = "unit.d";
+pub const FILE: &str = "unit.d";
 /// These are the values of [`SettingKey::DependencyFlag`].
 const WITHOUT_SYSTEM_HEADERS: &str = "-MMD";
 const WITH_EMPTY_RULES: &str = "-MP";

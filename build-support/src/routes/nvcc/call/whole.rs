@@ -1,7 +1,7 @@
 //! A call that nvcc runs as a whole, with the caller's own flags. Its views have source lines only if those ask for them.
 
 use super::commands::{WRITING_OTHER_FILES, mode_flag};
-use super::{PlannedCall, name_and_product, steps, supply_link_inputs};
+use super::{PlannedCall, dependencies, name_and_product, steps, supply_link_inputs};
 use crate::Result;
 use crate::error::{bail, error};
 use crate::model::graph::{Graph, Handover};
@@ -10,28 +10,27 @@ use crate::model::request::{Request, SettingKey, Source};
 use crate::model::roots::{self, Roots, work_file};
 use crate::model::stage::Stage;
 use crate::model::step::Output;
+use crate::model::target::words_of;
 use crate::os::paths::with_slashes;
 use crate::routes::nvcc::command_line::Goal;
 use crate::routes::nvcc::dryrun::Placeholders;
 use crate::routes::nvcc::host::Host;
 use crate::routes::nvcc::sub_commands::{Kind, SubCommands, ToolkitProgram, arch_of};
 use crate::routes::nvcc::whole::steps::Whole;
-use crate::routes::nvcc::{CUDA, Nvcc};
+use crate::routes::nvcc::{CUDA, Nvcc, options_in};
 use crate::tools::draft::{Draft, Spec};
 use crate::tools::flags::scan::borrowed;
 use crate::tools::probe::Prober;
 use crate::tools::words;
 use crate::vendors::nvidia::arch::Arch;
-use crate::vendors::nvidia::flags::DIALECT;
 use crate::vendors::nvidia::images::{self, InlinedCalls};
 
-const DEPENDENCY_FILE: &str = "unit.d";
 /// The starts of cl's flags that make it write files of its own.
 const WRITING_OTHER_FILES_IN_CL: [&str; 6] = ["FA", "Fa", "FR", "Fr", "doc", "sourceDependencies"];
 
 pub fn plan(request: &Request, source: Option<&Source>, nvcc: Nvcc, prober: &mut Prober<'_>) -> Result<PlannedCall> {
     let flags: Vec<_> = request.values(SettingKey::NvccFlag).map(str::to_owned).collect();
-    let options = options_in(&flags);
+    let options = options_in(&borrowed(&flags));
     if flags.iter().any(|flag| flag.contains("native")) {
         prober.trail.mark_gap();
     }
@@ -76,15 +75,6 @@ pub fn plan(request: &Request, source: Option<&Source>, nvcc: Nvcc, prober: &mut
     Ok(PlannedCall { nvcc, spec, graph })
 }
 
-/// What kdump would make of the flags in a build of its own. It is for nvcc to object to them.
-fn options_in(flags: &[String]) -> Options {
-    let mut options = Options::default();
-    for argument in DIALECT.scan(&borrowed(flags)) {
-        let _ = DIALECT.apply(argument.words, &CUDA, &mut options);
-    }
-    options
-}
-
 fn refuse_other_files(words: &[String], host: &Host) -> Result<()> {
     let writes_file = |word: &&str| match host {
         Host::Gnu(_) => WRITING_OTHER_FILES.iter().any(|start| word.starts_with(start)),
@@ -104,8 +94,8 @@ fn refuse_other_files(words: &[String], host: &Host) -> Result<()> {
 fn archs_of(whole: &Whole, options: &Options) -> Result<Vec<Arch>> {
     let mut archs: Vec<_> = whole.dryrun.commands.iter().filter_map(|command| arch_of(command)).collect();
     if archs.is_empty() {
-        let words = options.arch_lists.iter().flat_map(|list| list.split([',', ';', ' ']));
-        archs.extend(words.filter_map(|word| Arch::parse(&Arch::parse(word).ok()?.to_string()).ok()));
+        let words = options.arch_lists.iter().flat_map(|list| words_of(list));
+        archs.extend(words.filter_map(|word| Arch::parse(word).ok()).map(Arch::plain));
     }
     archs.sort();
     archs.dedup();
@@ -118,11 +108,11 @@ fn archs_of(whole: &Whole, options: &Options) -> Result<Vec<Arch>> {
 fn ask_for_dependencies(draft: &mut Draft<'_, '_>, whole: &mut Whole, request: &Request) {
     let Some(path) = request.values(SettingKey::DependencyFile).next() else { return };
     let target = request.values(SettingKey::DependencyTarget).next().unwrap_or_default();
-    whole.mode.extend(request.values(SettingKey::DependencyFlag).map(str::to_owned));
-    whole.mode.extend(words!["-MF", work_file(DEPENDENCY_FILE), "-MT", target]);
-    whole.other_outputs.push(Output::new(DEPENDENCY_FILE));
+    whole.other_flags.extend(request.values(SettingKey::DependencyFlag).map(str::to_owned));
+    whole.other_flags.extend(words!["-MF", work_file(dependencies::FILE), "-MT", target]);
+    whole.other_outputs.push(Output::new(dependencies::FILE));
     let path = request.working_folder().join(path);
-    draft.graph.handovers.push(Handover { file: DEPENDENCY_FILE.to_owned(), path, names_roots: false });
+    draft.graph.handovers.push(Handover { file: dependencies::FILE.to_owned(), path, names_roots: false });
 }
 
 /// Machine code can be shown where the dry run says how ptxas is called.

@@ -42,7 +42,6 @@ static CHECK: Action = Action { may_run_on_a_hit: true, finish: finish_checked, 
 static COMPILE_PART: Action =
     Action { may_be_refused: true, finish: ptx_output::finish, ..code_generator("compile-part") };
 static JOIN: Action = Action::in_process("join-parts", join_parts);
-static ADOPT: Action = Action { finish: ptx_output::note_kernels, ..Action::in_process("adopt", Made::copy) };
 
 /// It stops cicc after its front end. nvcc's own flag has an `f` after one dash.
 const FRONT_END_FLAG: &str = "device-syntax-only";
@@ -150,7 +149,7 @@ impl Steps {
         }
 
         let whole = self.quiet_compile(&COMPILE, &self.source, self.ptx.clone());
-        let adopt = Step::in_process(&ADOPT, &self.whole.branch, Vec::new());
+        let adopt = Step::in_process(&ptx_output::ADOPT, &self.whole.branch, Vec::new());
         let adopt = adopt.with_input(&joined_file(&self.stem)).with_output(self.ptx.clone());
         join.later_steps = Some(LaterSteps {
             promised: vec![self.ptx.clone()],

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use kdump_cache::Hash;
 
 use crate::model::action::{Findings, Finishing, Gathering, ReportFile, SortedMessages, Uncacheable};
-use crate::model::roots::{self, Roots};
+use crate::model::roots::Roots;
 use crate::model::scan::{Dependency, Disk, READ_LIST, Scan, ToolReport};
 use crate::model::step::{Output, Step};
 use crate::os::platform;
@@ -149,9 +149,4 @@ fn code_for(arch: Arch, codes: &[String]) -> Option<&str> {
 /// The main result stays as nvcc wrote it.
 pub fn finish_code(finishing: &Finishing<'_>, output: &Output, bytes: Vec<u8>, findings: &mut Findings) -> Vec<u8> {
     if output.file.ends_with(PTX_ENDING) { ptx_output::finish(finishing, output, bytes, findings) } else { bytes }
-}
-
-/// The scratch folder's path, or a temporary name of nvcc's, is another in each run.
-pub fn is_passing(word: &str) -> bool {
-    word.contains("tmpxft_") || word.contains(&roots::root(roots::WORK))
 }

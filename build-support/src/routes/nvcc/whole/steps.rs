@@ -8,7 +8,6 @@ use crate::Result;
 use crate::error::utf8;
 use crate::model::action::{Action, Reads, SortedMessages};
 use crate::model::graph::Graph;
-use crate::model::made::Made;
 use crate::model::roots::{self, work_file};
 use crate::model::scan::Scanner;
 use crate::model::stage::Stage;
@@ -26,6 +25,8 @@ use crate::vendors::nvidia::{images, ptx_output};
 
 /// The action of the step that runs in every build.
 pub const PREPROCESS_NAME: &str = "preprocess-whole";
+/// The action of the main run, where that compiles a source.
+pub const COMPILE_NAME: &str = "compile-whole";
 
 static PREPROCESS: Action = Action {
     reads: Reads::Discovers(Scanner { scan: kept::scan, searches_for_headers: true, accepts_byte_order_mark: true }),
@@ -36,9 +37,8 @@ static PREPROCESS: Action = Action {
     ..Action::tool(PREPROCESS_NAME)
 };
 static COMPILE: Action =
-    Action { gather: Some(kept::gather_code), finish: kept::finish_code, ..running_nvcc("compile-whole") };
+    Action { gather: Some(kept::gather_code), finish: kept::finish_code, ..running_nvcc(COMPILE_NAME) };
 static LINK: Action = running_nvcc("link-whole");
-static ADOPT: Action = Action { finish: ptx_output::note_kernels, ..Action::in_process("adopt", Made::copy) };
 
 const fn running_nvcc(name: &'static str) -> Action {
     Action {
@@ -50,8 +50,10 @@ const fn running_nvcc(name: &'static str) -> Action {
 pub struct Whole {
     /// It runs nvcc with the flags that all its steps share.
     step: Step,
-    /// The flags for the main run alone. The first chooses what that makes.
-    pub mode: Vec<String>,
+    /// The flag that chooses what the main run makes, such as `--ptx`.
+    mode: &'static str,
+    /// More flags for the main run alone.
+    pub other_flags: Vec<String>,
     /// More files that the main run writes.
     pub other_outputs: Vec<Output>,
     /// What nvcc says that it would run. It may be empty.
@@ -66,7 +68,7 @@ impl Whole {
         nvcc: &Nvcc,
         host: &Host,
         mut args: Vec<String>,
-        mode: &str,
+        mode: &'static str,
     ) -> Result<Self> {
         if graph.source.is_empty() {
             args.extend(graph.supplied.iter().map(|object| work_file(&object.file)));
@@ -87,7 +89,7 @@ impl Whole {
         step.tool = Some(prober.tool(&nvcc.program)?);
         step.add_tool(toolchain.tool);
         step.expansion = Some(format!("{} at {}", toolchain.commands, place_of_source(prober, graph)));
-        Ok(Self { step, mode: words![mode], other_outputs: Vec::new(), dryrun: toolchain.dryrun })
+        Ok(Self { step, mode, other_flags: Vec::new(), other_outputs: Vec::new(), dryrun: toolchain.dryrun })
     }
 
     /// Plans the run that writes `result`, and each architecture's `ptx` stage.
@@ -108,8 +110,8 @@ impl Whole {
             let branch = arch.target().branch();
             let output = ptx_output::new(draft, &branch, &images::ptx_file(arch));
             // Beside an object, the PTX is only there to be looked at.
-            let check = if self.mode[0] == "--ptx" { output.check.clone() } else { None };
-            let step = Step::in_process(&ADOPT, &branch, Vec::new()).with_input(&kept::ptx_file(arch));
+            let check = if self.mode == "--ptx" { output.check.clone() } else { None };
+            let step = Step::in_process(&ptx_output::ADOPT, &branch, Vec::new()).with_input(&kept::ptx_file(arch));
             draft.add(step.with_output(Output { check, ..output }));
         }
     }
@@ -121,7 +123,8 @@ impl Whole {
 
     fn writing(&self, result: Output) -> Step {
         let mut step = self.step.clone();
-        step.command.args.extend_from_slice(&self.mode);
+        step.command.args.push(self.mode.to_owned());
+        step.command.args.extend_from_slice(&self.other_flags);
         step.command.args.extend(words!["-o", work_file(&result.file)]);
         step.outputs.push(result);
         step.outputs.extend_from_slice(&self.other_outputs);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::kept;
+use super::steps::COMPILE_NAME;
 use crate::Result;
 use crate::model::graph::Graph;
 use crate::model::roots::{self, Roots};
@@ -37,27 +37,29 @@ impl Toolchain {
     /// `args` are those of a dry run, and portable. This makes the unit uncacheable if they call for that.
     pub fn find(prober: &mut Prober<'_>, graph: &mut Graph, nvcc: &Nvcc, host: &Host, args: &[String]) -> Result<Self> {
         let dryrun = dry_run(prober, &graph.roots, nvcc, host, args)?;
-        let roots = graph.roots.clone();
+        let roots = &graph.roots;
+        let variables = prober.environment.keyed()?;
         let mut words = args.to_vec();
-        for (name, value) in prober.environment.keyed()? {
+        for (name, value) in &variables {
             if name.ends_with("FLAGS") {
                 words.extend(value.split_whitespace().map(str::to_owned));
             }
         }
         words.extend(dryrun.commands.iter().flat_map(|command| command[1..].to_vec()));
-        words.retain(|word| !kept::is_passing(word));
+        words.retain(|word| !differs_between_runs(word));
         let words: Vec<_> = words.iter().map(|word| roots.resolve(word)).collect();
         let words = pieces_of(&options_files::follow(prober, words).words);
         if graph.uncacheable.is_none() {
-            graph.uncacheable = objection(&words, host, &prober.environment.keyed()?);
+            graph.uncacheable = objection(&words, host, &variables);
         }
 
         let mut tool = programs(prober, nvcc, host, &dryrun)?;
         let source = prober.trail.real_path(&roots.locate(&graph.source)).ok();
         let mut files = toolkit_files(prober, nvcc, &dryrun);
         files.extend(headers_of_stubs(prober, nvcc, &words));
-        files
-            .extend(named_files(prober, &words).into_iter().filter(|file| prober.trail.real_path(file).ok() != source));
+        let mut named = named_files(prober, &words);
+        named.retain(|file| prober.trail.real_path(file).ok() != source);
+        files.extend(named);
         if graph.source.is_empty() {
             files.extend(libraries(prober, nvcc, &words));
         }
@@ -65,7 +67,7 @@ impl Toolchain {
             tool.add_file(file);
         }
 
-        let lasting = dryrun.commands.concat().into_iter().filter(|word| !kept::is_passing(word));
+        let lasting = dryrun.commands.concat().into_iter().filter(|word| !differs_between_runs(word));
         let commands = roots.conceal(&shell::join(&lasting.collect::<Vec<_>>()));
         Ok(Self { tool, dryrun, commands })
     }
@@ -74,9 +76,15 @@ impl Toolchain {
 /// A step that runs on request is known by its program alone. This variable ties it to the other files that the unit's
 /// compile depends on, such as ptxas.
 pub fn mark_of_last_compile(draft: &Draft<'_, '_>) -> (String, String) {
-    let files = draft.graph.steps.iter().rev().find(|step| step.expansion.is_some()).map(|step| step.tool_files());
+    let last_compile = draft.graph.steps.iter().rev().find(|step| step.action.name == COMPILE_NAME);
+    let files = last_compile.map(|step| step.tool_files());
     let identities = files.unwrap_or_default().iter().map(|file| Identity::of(file));
     ("KDUMP_TOOLKIT_ID".to_owned(), digest(identities).to_string())
+}
+
+/// Whether a word has the scratch folder's path or one of nvcc's temporary names in it.
+fn differs_between_runs(word: &str) -> bool {
+    word.contains("tmpxft_") || word.contains(&roots::root(roots::WORK))
 }
 
 /// It is empty if nvcc refuses, or answers in a form that kdump cannot read. Its scratch folder stands as that root.
