@@ -22,7 +22,7 @@ use crate::{Error, Result};
 
 /// Describes a set of kernels, and compiles them from a build script or in a running program.
 ///
-/// A source's ending tells its language: `cu`, `cl`, `c`, `cc`, `cpp`, `cxx`, `rs`, `ll`, `bc` or `mlir`.
+/// A source's ending tells its language: `cu`, `hip`, `cl`, `c`, `cc`, `cpp`, `cxx`, `rs`, `ll`, `bc`, `mlir` or `ptx`.
 ///
 /// Relative paths start at the package's root. Mistakes are reported by [`compile`](Self::compile) and
 /// [`compile_lib`](Self::compile_lib).
@@ -50,7 +50,7 @@ impl Build {
         Self::default()
     }
 
-    /// Adds the sources in and below a folder, except hidden ones, those in build folders, and Rust files.
+    /// Adds the sources in and below a folder, except hidden ones, those in build folders, and Rust and PTX files.
     ///
     /// C and C++ are added only where host code is asked for.
     pub fn dir(&mut self, folder: impl AsRef<Path>) -> &mut Self {

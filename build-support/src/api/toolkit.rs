@@ -25,6 +25,9 @@ pub struct CudaToolkit(Toolkit);
 
 impl CudaToolkit {
     /// `None` if the machine has none. A variable that names no toolkit is an error.
+    ///
+    /// This tells Cargo nothing. A script that goes on without a toolkit should print
+    /// `cargo::rerun-if-env-changed=CUDA_HOME`, so that it runs again once there is one.
     pub fn find() -> Result<Option<Self>> {
         let environment = Environment::capture();
         let folder = std::env::current_dir().at("read", Path::new("."))?;

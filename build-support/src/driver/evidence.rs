@@ -14,12 +14,11 @@ use crate::engine::observer::{Observer, Query, QueryKind, UNKNOWN, Witness};
 use crate::format::fact::Subject;
 use crate::model::named::named_enum;
 use crate::os::identity::{Identity, digest};
+use crate::os::links::links_on_the_way;
 use crate::os::threads::in_parallel;
 use crate::tools::probe::Prober;
 use crate::tools::probe::trail::Visit;
 
-/// More links than this on one path are a loop.
-const MAX_LINKS: usize = 40;
 /// Fewer lines are checked in less time than a second thread takes to start.
 const WORTH_A_THREAD: usize = 100;
 
@@ -63,21 +62,21 @@ pub enum Verdict {
 impl Evidence {
     /// `None` if something is not covered, is too new, or cannot be named in a line. The build began at `started`.
     ///
-    /// What is in the `passing` folder is left out. Whoever checks the evidence must know that it would be the same.
+    /// What is in the `temporary_folder` folder is left out. Whoever checks the evidence must know that it would be the same.
     pub fn gather(
         observer: &Observer,
         prober: &Prober<'_>,
         plans: &[Plan],
         units: &[Built],
         started: SystemTime,
-        passing: Option<&Path>,
+        temporary_folder: Option<&Path>,
     ) -> Option<Self> {
-        let is_lasting = |path: &Path| passing.is_none_or(|folder| !stays_within(folder, path));
+        let outlives_build = |path: &Path| temporary_folder.is_none_or(|folder| !stays_within(folder, path));
         for file in plans.iter().flat_map(Plan::tool_files) {
             prober.trail.visit(file);
         }
         let mut visits = prober.trail.visits()?;
-        visits.retain(|path, _| is_lasting(path));
+        visits.retain(|path, _| outlives_build(path));
         let mut lines = planning_lines(visits, started)?;
         for (vendor, answer) in &prober.devices {
             lines.insert(line(&[Claim::Devices.name(), answer, vendor])?);
@@ -88,9 +87,10 @@ impl Evidence {
             if observer.observe(&query).value != value {
                 return None;
             }
-            query.paths.retain(|path| is_lasting(Path::new(path)));
-            // A way out of that folder cannot be tried again once it is gone.
-            if query.paths.iter().any(|path| passing.is_some_and(|folder| Path::new(path).starts_with(folder))) {
+            query.paths.retain(|path| outlives_build(Path::new(path)));
+            // A path such as `FOLDER/../x.h` cannot be checked once the temporary folder is gone.
+            if query.paths.iter().any(|path| temporary_folder.is_some_and(|folder| Path::new(path).starts_with(folder)))
+            {
                 return None;
             }
             if !query.paths.is_empty() {
@@ -180,26 +180,6 @@ fn planning_lines(visits: BTreeMap<PathBuf, Visit>, started: SystemTime) -> Opti
         }
     }
     Some(lines)
-}
-
-/// The symlinks that the system follows for a path, with their targets. It skips the paths in `walked`, and adds to them.
-fn links_on_the_way(path: &Path, walked: &mut BTreeSet<PathBuf>) -> Vec<(PathBuf, PathBuf)> {
-    let mut links = Vec::new();
-    let mut ways = vec![path.to_owned()];
-    while links.len() < MAX_LINKS
-        && let Some(way) = ways.pop()
-    {
-        for step in way.ancestors() {
-            if !walked.insert(step.to_owned()) {
-                break;
-            }
-            if let Ok(target) = fs::read_link(step) {
-                ways.push(step.with_file_name("").join(&target));
-                links.push((step.to_owned(), target));
-            }
-        }
-    }
-    links
 }
 
 /// The queries that the units' discovered facts answer. `None` if one has no answer, or two.

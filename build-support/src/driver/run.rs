@@ -85,7 +85,12 @@ impl<'a> Runner<'a> {
 
     fn fallback_after<'p>(&self, built: &Built, plan: &'p Plan) -> Option<&'p Plan> {
         let has_failed = built.unit.failure.is_some() && self.engine.purpose != Purpose::Check;
-        if has_failed { plan.fallback.as_deref() } else { None }
+        // Another way to compile would only hide what KDUMP_CACHE=verify has found.
+        if has_failed && !built.runs.iter().any(|run| run.differs_from_cache()) {
+            plan.fallback.as_deref()
+        } else {
+            None
+        }
     }
 
     fn conclude(&self, built: &mut Built, plan: &Plan) -> Result<()> {

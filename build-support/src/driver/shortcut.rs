@@ -22,7 +22,7 @@ use crate::format::time::now;
 use crate::format::unit::Unit;
 use crate::model::blob::Blob;
 use crate::model::environment::Environment;
-use crate::model::environment::variables::FINDING;
+use crate::model::environment::variables::{FINDING, FOR_AMD_GPUS};
 use crate::model::event::Outcome;
 use crate::model::request::{Caller, Request, Source};
 use crate::model::stage::Stage;
@@ -153,7 +153,7 @@ pub fn key_of(request: &Request, sources: &[Source], environment: &Environment) 
         key.push("variable", [variable, value]);
     }
     // A bad limit must be reported even if the build would otherwise be repeated.
-    for variable in FINDING.iter().chain(&["KDUMP_JOBS", "KDUMP_MAX_MEMORY"]) {
+    for variable in FINDING.iter().chain(FOR_AMD_GPUS).chain(&["KDUMP_JOBS", "KDUMP_MAX_MEMORY"]) {
         key.push(variable, environment.path(variable).map(Path::to_string_lossy));
     }
     key.set("program", (*THIS_PROGRAM.get_or_init(this_program))?);

@@ -14,7 +14,7 @@ use crate::model::environment::Environment;
 use crate::model::language::{InFolders, Language};
 use crate::model::request::{Caller, Request, Setting, SettingKey, Source};
 use crate::model::stage::Stage;
-use crate::model::target::{Side, words_of};
+use crate::model::target::{HOST, Side, words_of};
 use crate::os::paths::RealPath;
 use crate::os::tree::{MAX_NAMES, Tree};
 use crate::routes::nvcc::{self, CUDA};
@@ -123,7 +123,7 @@ fn sources_in(given: &str, request: &Request, environment: &Environment) -> Resu
     for name in tree.names.iter().filter(|name| !name.ends_with('/')) {
         if let Some(language) = registry::language_of(name)
             && language.in_folders != InFolders::Never
-            && !is_own_output(&folder.join(name), &written)
+            && !is_own_output(&folder.join(name), &written, request)
         {
             let path = Path::new(given).join(name);
             let language = given_language(&path, request)?.unwrap_or(language);
@@ -132,7 +132,7 @@ fn sources_in(given: &str, request: &Request, environment: &Environment) -> Resu
     }
     if found.is_empty() {
         bail!(
-            "the source folder {} holds no .cu files, nor any of .cl, .c, .cpp, .ll, .bc or .mlir; Rust files must be \
+            "the source folder {} holds no .cu files, nor any of .hip, .cl, .c, .cpp, .ll, .bc or .mlir; Rust files must be \
              named one by one",
             folder.display()
         );
@@ -154,9 +154,16 @@ fn written_folders(request: &Request, environment: &Environment) -> Vec<PathBuf>
 }
 
 /// Whether a file is a stage from an earlier build, such as `k.sm_80.ll`.
-fn is_own_output(file: &Path, written_folders: &[PathBuf]) -> bool {
-    let has_arch = file.file_stem().is_some_and(|stem| Path::new(stem).extension().is_some());
+fn is_own_output(file: &Path, written_folders: &[PathBuf], request: &Request) -> bool {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    let has_arch = stem.split('.').skip(1).any(|part| names_architecture(part, request));
     has_arch && file.with_file_name("").real_path().is_ok_and(|folder| written_folders.contains(&folder))
+}
+
+/// Nearly any word could be a CPU's name, so only the usual ones and the request's own count.
+fn names_architecture(part: &str, request: &Request) -> bool {
+    let is_usual = part == HOST || ["sm_", "gfx", "x86-64"].iter().any(|start| part.starts_with(start));
+    is_usual || request.values(SettingKey::Arch).flat_map(words_of).any(|word| part.starts_with(word))
 }
 
 fn wants_host_code(request: &Request) -> bool {

@@ -172,8 +172,12 @@ impl Cache {
     /// Counts, and evicts if the store is over its cap. Trouble with the cache is told once in a process's life.
     pub fn close(&self, change: impl FnOnce(&mut Usage), listener: Listener<'_>) {
         static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-        if self.count(change).is_some_and(|usage| usage.bytes > self.max_size) {
-            self.evict();
+        let counted = self.count(change);
+        // A write may have failed because the disk is full, and then room is needed most.
+        if let Some(store) = self.store().filter(|_| matches!(self.mode, Mode::On | Mode::Verify))
+            && counted.unwrap_or_else(|| store.usage()).bytes > self.max_size
+        {
+            self.evict(store);
         }
         if let Some(trouble) = self.trouble.get()
             && !HAS_WARNED.swap(true, Ordering::Relaxed)
@@ -182,17 +186,14 @@ impl Cache {
         }
     }
 
-    fn evict(&self) {
+    fn evict(&self, store: &Store) {
         // Going well below the cap makes the walk over the whole store rare.
         let mut policy = Policy::default();
         policy.max_size = Some(self.max_size / 5 * 4);
-        self.write(|store| {
-            let lock = store.try_lock(Hash::of(b"eviction"));
-            let is_another_at_it = matches!(lock, Ok(None));
-            if !is_another_at_it {
-                store.sweep(&policy)?;
-            }
-            Ok(())
-        });
+        let lock = store.try_lock(Hash::of(b"eviction"));
+        let is_another_at_it = matches!(lock, Ok(None));
+        if !is_another_at_it && let Err(cause) = store.sweep(&policy) {
+            self.note(format!("the cache cannot be trimmed: {cause}"));
+        }
     }
 }

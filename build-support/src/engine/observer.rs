@@ -1,6 +1,6 @@
 //! Looking at files and folders: each once for a whole build, and again to see that a tool read what kdump saw.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,7 @@ use crate::model::named::named_enum;
 use crate::model::roots::Roots;
 use crate::model::scan::{Disk, FileState, FolderState};
 use crate::os::identity::Identity;
+use crate::os::links::links_on_the_way;
 use crate::os::memos::Memos;
 use crate::os::platform;
 use crate::os::threads::{Memo, locked};
@@ -144,8 +145,7 @@ impl Observer {
         let first = self.observe(query);
         let latest = self.refresh_from(&first, query);
         let was_seen_before = first.ended < start.instant && is_unchanged(&first, &latest, query);
-        let was_last_changed_before =
-            || latest.was_settled_at(start.time) && !leads_through_new_link(query, start.time);
+        let was_last_changed_before = || latest.was_settled_at(start.time) && !has_new_way(query, start.time);
         if was_seen_before || was_last_changed_before() { Some(latest.value.clone()) } else { None }
     }
 
@@ -252,13 +252,21 @@ fn hash_of_steady_file(path: &Path, identity: Identity) -> Option<Hash> {
     if Identity::of(path) == Some(identity) { Some(hash) } else { None }
 }
 
-/// A link that is pointed elsewhere changes what a path means, though all that it leads to may be old.
-fn leads_through_new_link(query: &Query, time: SystemTime) -> bool {
-    let is_new_link = |step: &Path| match fs::symlink_metadata(step) {
-        Ok(link) if link.is_symlink() => Identity::from_metadata(&link).is_some_and(|link| !link.was_settled_at(time)),
-        _ => false,
-    };
-    query.paths.iter().any(|path| Path::new(path).ancestors().any(is_new_link))
+/// A link that is pointed elsewhere, or a folder that is renamed, changes what a path means, though all that it leads
+/// to may be old.
+fn has_new_way(query: &Query, time: SystemTime) -> bool {
+    let mut steps = BTreeSet::new();
+    for path in &query.paths {
+        links_on_the_way(Path::new(path), &mut steps);
+    }
+    steps.iter().any(|step| was_put_in_place_lately(step, time))
+}
+
+fn was_put_in_place_lately(step: &Path, time: SystemTime) -> bool {
+    let Ok(metadata) = fs::symlink_metadata(step) else { return false };
+    let Some(identity) = Identity::from_metadata(&metadata) else { return false };
+    let may_have_moved = metadata.is_symlink() || (identity.is_folder && identity.may_have_been_renamed());
+    may_have_moved && !identity.was_settled_at(time)
 }
 
 /// For each path, the position of the first that is the same file, and of the first with the same time. So

@@ -5,6 +5,7 @@ use super::observer::{Query, Timestamp};
 use super::{Engine, Purpose, execute, farm, key, lookup, proof};
 use crate::Result;
 use crate::format::fact::key_of;
+use crate::format::frozen;
 use crate::format::run::Run;
 use crate::model::action::{Role, Work};
 use crate::model::environment::Mode;
@@ -23,7 +24,7 @@ pub fn perform(engine: &Engine<'_>, job: &Job<'_>) -> Result<StepResult> {
     let mut run = Run::new(job.step, facts);
     let is_cheap = run.action.is_built_in() || (run.action.discovers_sources() && !run.action.is_compiling());
     if engine.purpose == Purpose::Check && !is_cheap {
-        run.failure = Some("would have to run".into());
+        run.failure = Some(frozen::NOT_RUN.into());
         return Ok(StepResult::new(run));
     }
 
@@ -56,8 +57,7 @@ pub fn perform(engine: &Engine<'_>, job: &Job<'_>) -> Result<StepResult> {
         && result.run.is_reusable()
         && cached.run.outputs != result.run.outputs
     {
-        let failure = "made other bytes than the cache holds for the same inputs (KDUMP_CACHE=verify)";
-        result.run.failure = Some(failure.into());
+        result.run.failure = Some(frozen::DIFFERS_FROM_CACHE.into());
     }
     let is_tried_again = result.is_disturbed && job.attempt != Attempt::Last;
     if !is_tried_again {

@@ -3,9 +3,15 @@
 use crate::os::process::Status;
 
 /// It goes into every key. Change it when kdump itself would make other bytes from the same tool's output.
-pub const KEY_VERSION: &str = "kdump step 3";
+pub const KEY_VERSION: &str = "kdump step 4";
 /// The version of the records that name none, and of the hashes that are the same in every release.
 pub const FIRST_KEY_VERSION: &str = "kdump step 1";
+
+/// The failure of a step that a check of staleness would have had to run.
+pub const NOT_RUN: &str = "would have to run";
+/// The failure of a step that was run again to test the cache.
+pub const DIFFERS_FROM_CACHE: &str = "made other bytes than the cache holds for the same inputs (KDUMP_CACHE=verify). \
+    `cargo kdump clean` removes the old result";
 
 /// The system sends this signal to a process when memory runs out.
 pub const KILL_SIGNAL: &str = "SIGKILL";

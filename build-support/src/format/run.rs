@@ -94,6 +94,10 @@ impl Run {
         failure.contains(frozen::KILL_SIGNAL) || self.messages.contains("Killed signal")
     }
 
+    pub fn differs_from_cache(&self) -> bool {
+        self.failure.as_deref() == Some(frozen::DIFFERS_FROM_CACHE)
+    }
+
     /// The name of its record. A run that must not be reused gets one that no lookup asks for.
     pub fn key(&self) -> Hash {
         let key = key_in(&self.key_version, &self.facts);

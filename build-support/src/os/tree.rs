@@ -28,7 +28,8 @@ pub struct Tree {
     pub links: Vec<PathBuf>,
     /// Relative paths of the symlinks to folders. From those, `..` does not lead back.
     pub linked_folders: Vec<String>,
-    /// Relative paths of the folders that were not entered: build folders, symlink loops, and those that were met too often.
+    /// Relative paths of the folders that were not entered: build folders, unreadable ones, symlink loops, and those
+    /// that were met too often.
     pub skipped: Vec<PathBuf>,
     limit: usize,
     /// Whether one folder alone had more entries than the limit, so that not all of them were read.
@@ -148,7 +149,8 @@ impl Walk {
 
     fn add_folder(&mut self, folder: &Path, prefix: String) {
         let Ok(children) = self.read_children(folder) else {
-            self.tree.names.push(prefix + "(unreadable)");
+            // A compiler may still open files in a folder that cannot be listed.
+            self.tree.skipped.push(prefix.into());
             return;
         };
         if children.iter().any(|child| BUILD_FOLDER_MARKS.contains(&child.name.as_str())) {

@@ -102,6 +102,9 @@ fn write_archive(archive: &Path, folder: &Path, results: &Results, target: &str)
             archiver.arg("/Brepro");
         }
         archiver.args(["/NOLOGO", &format!("/OUT:{FRESH_ARCHIVE}")]);
+    } else if target.contains("-apple-") {
+        // Apple's archiver has a variable in place of the flag.
+        archiver.args(["cqs", FRESH_ARCHIVE]).env("ZERO_AR_DATE", "1");
     } else {
         archiver.args(["cqsD", FRESH_ARCHIVE]);
     }

@@ -41,7 +41,12 @@ pub fn tell_cargo_of_sources(request: &Request, environment: &Environment) -> Re
 
 /// Makes the script run in every build, by having Cargo watch a path that does not exist.
 pub fn always(request: &Request) {
-    tell("rerun-if-changed", &format!("kdump-reruns-{}-until-it-can-watch-all-inputs", request.name));
+    let name = format!("kdump-reruns-{}-until-it-can-watch-all-inputs", request.name);
+    // Cargo takes all within a package from a registry or from git never to change, so the path must lie outside.
+    let is_told = request.out_dir.join(&name).to_str().is_some_and(|path| tell("rerun-if-changed", path));
+    if !is_told {
+        tell("rerun-if-changed", &name);
+    }
 }
 
 fn watch_inputs(request: &Request, inputs: &Inputs, environment: &Environment) -> Result<()> {

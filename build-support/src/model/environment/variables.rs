@@ -20,6 +20,7 @@ pub const KEYED: &[&str] = &[
     "NVCC_PREPEND_FLAGS",
     "NVLINK_FLAGS",
     "NVVM_FLAGS",
+    "NV_NVVM_VERSION",
     "OCG_FLAGS",
     "PTXAS_FLAGS",
     "SOURCE_DATE_EPOCH",
@@ -46,6 +47,10 @@ pub const FOR_OTHER_LANGUAGES: &[&str] =
 
 /// Variables that say where ROCm is. Only builds for AMD's GPUs depend on them.
 pub const FOR_ROCM: &[&str] = &["HIP_DEVICE_LIB_PATH", "HIP_PATH", "ROCM_PATH"];
+
+/// Variables that change what `native` means for AMD's GPUs. kdump applies them itself, since Linux's list ignores them.
+pub const FOR_AMD_GPUS: &[&str] =
+    &["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION", "ROCR_VISIBLE_DEVICES"];
 
 /// Variables that change what NVRTC does. It runs within the process, so they cannot be kept from it.
 pub const FOR_NVRTC: &[&str] = &["EDG_BASE", "NVRTCWIZ", "NVRTC_APPEND_FLAGS", "NV_NVVM_VERSION"];

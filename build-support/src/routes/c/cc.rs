@@ -107,9 +107,13 @@ impl Cc {
         let options = &draft.spec.options;
         let branch = cpu.branch();
         let mut flags = meaning_flags(draft.spec);
+        // A level in CFLAGS overrides kdump's default, but not the build's own choice.
+        flags.push(options.level_flag());
         flags.extend_from_slice(&self.own_flags);
         flags.extend(code::cpu_flags(options, cpu));
-        flags.push(options.level_flag());
+        if options.code.opt_level.is_some() {
+            flags.push(options.level_flag());
+        }
         if options.code.warnings_as_errors {
             flags.push("-Werror".into());
         }

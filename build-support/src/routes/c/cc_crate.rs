@@ -42,7 +42,12 @@ pub fn add_command(request: &mut Request, language: &Language, environment: &Env
     // If there is none, the route says so once it is needed.
     if let Ok(compiler) = finder.try_get_compiler() {
         request.settings.push(Setting::new(key, utf8(compiler.path())?));
-        request.settings.extend(flags_of(&compiler).iter().map(|flag| Setting::new(key, flag)));
+        let mut flags = flags_of(&compiler);
+        // The crate turns these on by itself, unless a variable gives flags.
+        if forms_of(Names::of(language).flags, &target).iter().all(|name| environment.value(name).is_none()) {
+            flags.retain(|flag| flag != "-Wall" && flag != "-Wextra");
+        }
+        request.settings.extend(flags.iter().map(|flag| Setting::new(key, flag)));
     }
     let variables = VARIABLES.into_iter().flat_map(|name| forms_of(name, &target));
     Ok(variables.chain(SWITCHES.map(String::from)).collect())
@@ -53,8 +58,7 @@ fn flags_of(compiler: &cc::Tool) -> Vec<String> {
     let command = compiler.to_command();
     let words = [command.get_program()].into_iter().chain(command.get_args());
     let after_program = words.skip_while(|&word| word != compiler.path()).skip(1);
-    let flags = after_program.map(|flag| flag.to_string_lossy().into_owned());
-    flags.filter(|flag| flag != "-Wall" && flag != "-Wextra").collect()
+    after_program.map(|flag| flag.to_string_lossy().into_owned()).collect()
 }
 
 /// Only a build script has Cargo's variables.

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::model::options::Options;
-use crate::tools::flags::Form::{Operand, Switch};
+use crate::tools::flags::Form::{Family, Operand, Switch};
 use crate::tools::flags::scan::Dialect;
 use crate::tools::flags::{Flag, Given, Table};
 use crate::tools::gnu;
@@ -16,6 +16,7 @@ const FLAGS: Table = &[
     Flag::new(Operand, &["--rocm-path", "--hip-path"]).refused("set ROCM_PATH in its place"),
     Flag::new(Operand, &["--rocm-device-lib-path", "--hip-device-lib-path"])
         .refused("set HIP_DEVICE_LIB_PATH in its place"),
+    Flag::new(Family, &["-fsanitize", "-fgpu-sanitize"]).refused("it needs passes that only clang's own driver runs"),
     Flag::new(Operand, &["-Xoffload-linker"]).refused("kdump links code objects itself, with no further flags"),
     Flag::new(Switch, &["--genco", "--offload-device-only", "--offload-host-only", "--offload-compress"])
         .refused(crate::tools::flags::shared::CHOOSES_OUTPUTS),

@@ -116,7 +116,8 @@ fn gpu_module_content<'a>(module: &'a str, used_names: &mut HashSet<&'a str>) ->
             if declares_function(first_line) {
                 continue;
             }
-            let new_name = if first_line.contains("nvvm.kernel") && used_names.insert(module_name) {
+            let is_kernel = first_line.contains("nvvm.kernel") || first_line.contains("rocdl.kernel");
+            let new_name = if is_kernel && used_names.insert(module_name) {
                 module_name.to_owned()
             } else {
                 format!("{module_name}_{name}")

@@ -66,6 +66,15 @@ fn find(prober: &mut Prober<'_>, _: &Search<'_>) -> Result<Finding> {
     Finding::of(Mlir { llvm: find::find_preferring(prober, |llvm| llvm.find_program(OPTIMIZER).is_some())? })
 }
 
+fn object_to_folders(draft: &mut Draft<'_, '_>, words: &[String]) {
+    for word in words {
+        let value = word.rsplit('=').next().unwrap_or_default();
+        if !value.is_empty() && draft.prober.trail.is_folder(&draft.prober.folder.join(value)) {
+            draft.graph.uncacheable.get_or_insert(format!("kdump cannot account for the folder in `{word}`"));
+        }
+    }
+}
+
 struct Mlir {
     llvm: Llvm,
 }
@@ -77,10 +86,11 @@ impl Toolchain for Mlir {
 
     fn plan(&self, draft: &mut Draft<'_, '_>, vendors: Vendors) -> Result<()> {
         let options = &draft.spec.options;
-        // A pass may take a file as an option.
-        let pipeline = options.pipeline.iter().flat_map(|passes| passes.split(|c| " \n,(){}".contains(c)));
+        // A pass may take a file or a folder as an option.
+        let pipeline = options.pipeline.iter().flat_map(|passes| passes.split(|c| " \t\n,(){}\"'".contains(c)));
         let words: Vec<_> = pipeline.map(str::to_owned).chain(options.flags.iter().cloned()).collect();
         draft.check_cacheability(&words, DIALECT);
+        object_to_folders(draft, &words);
         draft.advise(advise_on_lowering);
 
         for target in foreign::targets(draft, &self.llvm, vendors)? {

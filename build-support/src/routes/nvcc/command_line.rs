@@ -135,3 +135,26 @@ pub fn host_compiler(draft: &Draft<'_, '_>) -> Result<Option<String>> {
     let has_flag = DIALECT.scan(&borrowed(&words)).iter().any(|argument| argument.has(Property::HostCompiler));
     Ok(if has_flag { None } else { named })
 }
+
+/// The operands of these flags. Each is a list that is glued to its flag, or follows it or an equals sign.
+pub fn operands<'a>(words: &'a [String], flags: &[&str]) -> Vec<&'a str> {
+    let mut lists = Vec::new();
+    for (position, word) in words.iter().enumerate() {
+        match flags.iter().find_map(|flag| word.strip_prefix(flag)) {
+            Some("") => lists.extend(words.get(position + 1).map(String::as_str)),
+            Some(glued) => lists.push(glued.trim_start_matches('=')),
+            None => {}
+        }
+    }
+    lists.into_iter().flat_map(|list| list.split(',')).collect()
+}
+
+/// The folders that these words of nvcc's or of nvlink's have searched for libraries.
+pub fn library_folders(words: &[String]) -> Vec<&str> {
+    operands(words, &["-L", "--library-path", "/LIBPATH:"])
+}
+
+/// The libraries that they name. Other flags that start alike give names that no library has.
+pub fn library_names(words: &[String]) -> Vec<&str> {
+    operands(words, &["-l", "--library"])
+}

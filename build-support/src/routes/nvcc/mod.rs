@@ -112,7 +112,7 @@ impl Toolchain for Nvcc {
         options.arch_lists
     }
 
-    /// nvcc is a part of the toolkit, for which the vendor answers.
+    /// nvcc is found with the toolkit, and the vendor's own `is_named_in` says whether a variable names that.
     fn is_named_in(&self, _: &Environment) -> bool {
         true
     }

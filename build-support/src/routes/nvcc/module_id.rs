@@ -20,7 +20,7 @@ use crate::tools::words;
 
 static NAME_MODULE: Action = Action::in_process("name-module", add_function_names);
 
-const SEED_FLAG: &str = "--frandom-seed";
+pub const SEED_FLAG: &str = "--frandom-seed";
 pub const MAKING_FLAG: &str = "--gen_module_id_file";
 const FILE_FLAG: &str = "--module_id_file_name";
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::command_line::Goal;
+use super::command_line::{Goal, library_folders, library_names};
 use super::host::Host;
 use super::host_steps::OWN_ACTIONS;
 use super::sub_commands::{Kind, LIBDEVICE_VARIABLE, SubCommands, ToolkitProgram, arch_of};
@@ -27,16 +27,18 @@ use crate::vendors::nvidia::ptx_output;
 
 pub static COMPILE: Action = Action { finish: finish_cicc_s_file, ..code_generator("compile") };
 /// A worker may lack the folder that this is told it runs in.
-static COMPILE_WITH_DEBUG_DATA: Action = Action { finish: finish_cicc_s_file, ..compiler_tool("compile") };
+static COMPILE_NAMING_FOLDER: Action = Action { finish: finish_cicc_s_file, ..compiler_tool("compile") };
 static SPLIT_HOST: Action = compiler_tool("split-host");
 static LINK: Action = compiler_tool("link");
 
+/// With either of these, cicc writes IR for link-time optimization.
+pub const LTO_FLAGS: [&str; 2] = ["-lto", "-olto"];
 pub const MODULE_ID_ENDING: &str = ".module_id";
 /// cicc writes these files along with the stubs, but no tool reads them.
 const UNUSED_ENDINGS: [&str; 2] = [".cudafe1.c", ".cudafe1.gpu"];
 
 pub fn plan(draft: &mut Draft<'_, '_>, nvcc: &Nvcc, host: &Host, sub_commands: &SubCommands) -> Result<()> {
-    // Moved lines are told from gcc's markers and messages.
+    // To move lines, kdump reads the preprocessor's line markers and warnings, which it knows only in gcc's form.
     if !draft.spec.options.gpu.debug && matches!(host, Host::Gnu(_)) {
         draft.graph.relocation = Some(&RELOCATION);
     }
@@ -136,12 +138,12 @@ fn plan_toolkit_step(
     match kind {
         ToolkitProgram::Cicc => {
             add_what_cicc_reads(draft, nvcc, sub_commands, &mut step)?;
-            if draft.spec.options.gpu.debug {
-                // Debug data names the folder that cicc ran in, which it takes from this variable.
+            if draft.spec.options.gpu.debug || words.iter().any(|word| LTO_FLAGS.contains(&word.as_str())) {
+                // Debug data, and IR for link-time optimization, name the folder that cicc ran in, which it takes from this variable.
                 if let Some(alias) = platform::alias_of_current_folder() {
                     step.command.variables.push(("PWD".to_owned(), alias.to_owned()));
                 }
-                step.action = &COMPILE_WITH_DEBUG_DATA;
+                step.action = &COMPILE_NAMING_FOLDER;
             }
             step = incremental::in_place_of(draft, nvcc, step)?;
         }
@@ -274,9 +276,8 @@ pub fn add_what_nvlink_reads(draft: &Draft<'_, '_>, step: &mut Step) {
             step.add_tool_file(file);
         }
     }
-    let folders: Vec<_> =
-        args.iter().filter_map(|arg| Some(draft.graph.roots.locate(arg.strip_prefix("-L")?))).collect();
-    for name in args.iter().filter_map(|arg| arg.strip_prefix("-l")) {
+    let folders: Vec<_> = library_folders(&args).into_iter().map(|folder| draft.graph.roots.locate(folder)).collect();
+    for name in library_names(&args) {
         for ending in ["so", "a"] {
             let mut places = folders.iter().map(|folder| folder.join(format!("lib{name}.{ending}")));
             if let Some(library) = places.find(|place| draft.prober.trail.is_file(place)) {

@@ -91,7 +91,13 @@ impl SubCommands {
         let is_own =
             |name: &str| name.starts_with('_') || name.ends_with("_FLAGS") || INTERNAL_VARIABLES.contains(&name);
         let others = self.dryrun.variables.iter().filter(|(name, _)| !is_own(name));
-        others.map(|(name, value)| (name.clone(), self.placeholders.fill(value))).collect()
+        let mut variables = Vec::new();
+        for (name, value) in others {
+            // nvcc prints this one in quotes, which its tools do not get.
+            let value = if name == "NV_NVVM_VERSION" { value.trim_matches('"') } else { value };
+            variables.push((name.clone(), self.placeholders.fill(value)));
+        }
+        variables
     }
 
     /// The files in the scratch folder that these words name.

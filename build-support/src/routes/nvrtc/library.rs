@@ -92,6 +92,11 @@ fn is_same_folder(one: &Path, other: &Path) -> bool {
     one == other || other.real_path().is_ok_and(|real| real == one)
 }
 
+/// Whether an argument is there for the key and the log, and is no option of NVRTC's.
+fn is_kdump_s_own(arg: &str) -> bool {
+    arg == WARNINGS_AS_ERRORS || arg.starts_with(PROGRAM_NAME) || arg.starts_with(NAME_EXPRESSION)
+}
+
 impl Order {
     /// `None` if there is a NUL in it.
     fn of(command: &Command, text: &[u8], roots: &Roots, is_in_package: bool) -> Option<Self> {
@@ -103,7 +108,7 @@ impl Order {
         for arg in &command.args[1..] {
             if let Some(start) = [INCLUDE, PRE_INCLUDE].iter().find(|start| arg.starts_with(**start)) {
                 options.push(format!("{start}{}", path_of(&arg[start.len()..])));
-            } else if ![PROGRAM_NAME, NAME_EXPRESSION, WARNINGS_AS_ERRORS].iter().any(|own| arg.starts_with(own)) {
+            } else if !is_kdump_s_own(arg) {
                 options.push(roots.resolve(arg));
             }
         }

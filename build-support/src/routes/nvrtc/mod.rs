@@ -152,7 +152,8 @@ impl Installation {
 fn code_flags(Options { code, gpu, flags: raw_flags, .. }: &Options) -> Result<Vec<String>> {
     let may_read_files = |flag: &&String| {
         let name = flag.split('=').next().unwrap_or_default();
-        name.starts_with('-') && !name.starts_with("-D") && ["pch", "include"].iter().any(|word| name.contains(word))
+        let names_files = ["pch", "include", "bundled-headers"].iter().any(|word| name.contains(word));
+        name.starts_with("-I") || (name.starts_with('-') && !name.starts_with("-D") && names_files)
     };
     // NVRTC would skip the blank, and obey a flag that kdump has not recognized.
     if let Some(flag) = raw_flags.iter().find(|flag| flag.starts_with(char::is_whitespace)) {

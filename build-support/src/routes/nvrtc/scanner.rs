@@ -28,6 +28,7 @@ struct Mentions {
     strings: Vec<String>,
     computes_name: bool,
     shows_time: bool,
+    shows_path: bool,
 }
 
 impl Mentions {
@@ -43,6 +44,7 @@ impl Mentions {
             strings: if is_system { Vec::new() } else { header_names::strings_in_directives(text) },
             computes_name: lookups.has_computed_name && header_names::computes_name_in_code(text),
             shows_time: !is_system && MACROS_OF_THE_TIME.iter().any(|name| find(text, name.as_bytes()).is_some()),
+            shows_path: !is_system && find(text, b"__FILE__").is_some(),
         }
     }
 }
@@ -64,6 +66,8 @@ struct Walk<'a> {
     sought: BTreeSet<String>,
     strings: BTreeSet<String>,
     toolkit_computes_name: bool,
+    /// Whether one of the user's files has `__FILE__`.
+    shows_path: bool,
     uncacheable: Option<String>,
 }
 
@@ -84,6 +88,10 @@ fn scan(report: &ToolReport<'_>, disk: &dyn Disk) -> Scan {
     walk.follow_waiting();
 
     let mut dependencies = if walk.toolkit_computes_name { walk.follow_whole_toolkit() } else { Vec::new() };
+    if walk.shows_path {
+        // The code may depend on a header's path without holding it, as with `sizeof(__FILE__)`.
+        dependencies.extend(walk.roots_of_headers(source).into_iter().map(Dependency::Location));
+    }
     let mut twins: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for (file, digest) in &walk.found {
         twins.entry(digest).or_default().push(file.clone());
@@ -112,12 +120,20 @@ impl<'a> Walk<'a> {
             sought: BTreeSet::new(),
             strings: BTreeSet::new(),
             toolkit_computes_name: false,
+            shows_path: false,
             uncacheable: None,
         };
         for folder in searched.iter().filter(|folder| !roots::is_system(folder)) {
             walk.note_as_sought(&roots::label(folder));
         }
         walk
+    }
+
+    /// The roots that hold the user's headers. A path in the package is relative, and so the same everywhere.
+    fn roots_of_headers(&self, source: &str) -> BTreeSet<String> {
+        let headers: Vec<_> = self.found.keys().filter(|file| *file != source && !roots::is_system(file)).collect();
+        let all = self.roots.named.iter().map(|(name, _)| roots::root(name));
+        all.filter(|root| headers.iter().any(|header| header.starts_with(root))).collect()
     }
 
     fn follow_waiting(&mut self) {
@@ -146,6 +162,7 @@ impl<'a> Walk<'a> {
         for header in &mentions.names {
             self.look_for(header, folder);
         }
+        self.shows_path |= mentions.shows_path;
         self.strings.extend(mentions.strings.iter().cloned());
         if mentions.computes_name && roots::is_system(file) {
             self.toolkit_computes_name = true;

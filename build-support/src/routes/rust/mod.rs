@@ -16,6 +16,7 @@ use crate::error::bail;
 use crate::model::environment::Environment;
 use crate::model::environment::variables::FOR_OTHER_LANGUAGES;
 use crate::model::language::{InFolders, Language, Placement};
+use crate::model::options::Options;
 use crate::model::roots::{self, Roots, work_file};
 use crate::model::scan::READ_LIST;
 use crate::model::stage::Stage;
@@ -23,10 +24,10 @@ use crate::model::step::Output;
 use crate::model::target::Side;
 use crate::tools::advice::Failure;
 use crate::tools::draft::Draft;
-use crate::tools::flags::Form::Family;
+use crate::tools::flags::Form::{Family, Glued};
 use crate::tools::flags::Property::Unaccountable;
 use crate::tools::flags::scan::Dialect;
-use crate::tools::flags::{Flag, Table};
+use crate::tools::flags::{Flag, Given, Table};
 use crate::tools::llvm::find::{self, Llvm};
 use crate::tools::probe::Prober;
 use crate::tools::{llvm, words};
@@ -51,8 +52,28 @@ pub static ROUTE: Route = Route {
 };
 
 const DIALECT: Dialect = Dialect::of(&[FLAGS, llvm::flags::FLAGS]);
-/// rustc does not list the crates that it reads through these.
-pub const FLAGS: Table = &[Flag::new(Family, &["-L", "--extern"]).with(&[Unaccountable])];
+pub const FLAGS: Table = &[
+    // rustc does not list the crates that it reads through these.
+    Flag::new(Family, &["-L", "--extern"]).with(&[Unaccountable]),
+    Flag::new(Glued, &["-C", "--codegen"]).taken(
+        "is passed on, but `opt-level` counts as `opt_level`, and the options for rustc's own optimizer are refused",
+        take_codegen_option,
+    ),
+];
+
+/// The starts of the options that would do nothing, since opt optimizes in rustc's place.
+const FOR_OWN_OPTIMIZER: [&str; 3] = ["llvm-args", "no-vectorize-", "passes"];
+
+fn take_codegen_option(options: &mut Options, given: &Given<'_>) -> Result<()> {
+    if let Some(level) = given.operand.strip_prefix("opt-level=") {
+        return options.set_opt_level(level);
+    }
+    if FOR_OWN_OPTIMIZER.iter().any(|start| given.operand.starts_with(start)) {
+        bail!("the flag `{}` cannot be used: kdump runs opt in place of rustc's own optimizer", given.words.join(" "));
+    }
+    given.pass_on(options);
+    Ok(())
+}
 
 fn find(prober: &mut Prober<'_>, _: &Search<'_>) -> Result<Finding> {
     prober.variables.extend(FOR_OTHER_LANGUAGES);

@@ -156,13 +156,17 @@ fn starts_with_shape(text: &[u8], shape: &[u8]) -> bool {
 /// Whether inline assembly seems to read a file with `.incbin` or `.include`. No compiler lists such a file.
 pub fn has_assembler_include(text: &[u8]) -> bool {
     let text = String::from_utf8_lossy(text).to_ascii_lowercase();
-    text.match_indices(".inc").any(|(at, _)| starts_with_assembler_include(&text[at..]))
+    // A directive may be spread over string literals that the compiler joins.
+    let joined: String = text.split('"').filter(|piece| !piece.trim_ascii().is_empty()).collect();
+    let has_directive =
+        |text: &str| text.match_indices(".inc").any(|(at, _)| starts_with_assembler_include(&text[at..]));
+    has_directive(&text) || has_directive(&joined)
 }
 
 fn starts_with_assembler_include(text: &str) -> bool {
     match text.strip_prefix(".include") {
         // This may also be a method's name. Inside a string, an escape or the closing quote follows the directive.
-        Some(rest) => rest.trim_start_matches(' ').starts_with(['\\', '"']),
+        Some(rest) => rest.trim_start_matches([' ', '\t']).starts_with(['\\', '"']),
         None => text.starts_with(".incbin"),
     }
 }
@@ -193,6 +197,11 @@ mod tests {
     fn files_that_the_assembler_reads_are_noticed() {
         assert!(
             has_assembler_include(br#"asm(".include \"a.s\"")"#) && has_assembler_include(br#"asm(".INCBIN " NAME)"#)
+        );
+        assert!(has_assembler_include(b"asm(\".include\t\\\"a.s\\\"\")"));
+        assert!(
+            has_assembler_include(br#"asm("." "incbin \"a\"")"#)
+                && has_assembler_include(br#"asm(".inc" "lude \"a\"")"#)
         );
         assert!(!has_assembler_include(b"set.include (1); x.increment()"));
     }

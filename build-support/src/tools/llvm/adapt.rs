@@ -6,6 +6,7 @@ use super::ir::{after_parameters, attribute_groups, global_name, triple_in};
 use super::metadata::{field, file_node, node, path_of};
 use crate::model::made::Made;
 
+const FEATURES_KEY: &str = "\"target-features\"=";
 const TRAP_DECLARATION: &str = "declare void @llvm.trap()";
 
 /// Sets the target if the IR names none, and the kind of debug data. On a GPU, Rust's panics become traps.
@@ -87,14 +88,26 @@ fn adapted_node(line: &str, emission_kind: &str) -> Option<String> {
 /// A group of attributes that names this CPU in place of its own.
 fn with_cpu(group: &str, cpu: &str) -> String {
     const KEYS: [&str; 2] = ["\"target-cpu\"=", "\"tune-cpu\"="];
+    let is_for_another_amd_gpu =
+        group.contains("\"target-cpu\"=\"gfx") && !group.contains(&format!("\"target-cpu\"=\"{cpu}\""));
     let mut words = Vec::new();
     for word in group.split(' ') {
-        match KEYS.into_iter().find(|key| word.starts_with(key)) {
-            Some(key) => words.push(format!("{key}\"{cpu}\"")),
-            None => words.push(word.to_owned()),
+        if let Some(key) = KEYS.into_iter().find(|key| word.starts_with(key)) {
+            words.push(format!("{key}\"{cpu}\""));
+        } else if is_for_another_amd_gpu && let Some(features) = word.strip_prefix(FEATURES_KEY) {
+            words.push(with_only_wave_size(features));
+        } else {
+            words.push(word.to_owned());
         }
     }
     words.join(" ")
+}
+
+/// llc silently leaves out a function that names a feature which its AMD GPU lacks. The code may rely on its wave size.
+fn with_only_wave_size(quoted_features: &str) -> String {
+    let features = quoted_features.trim_matches('"').split(',');
+    let kept: Vec<_> = features.filter(|feature| feature.contains("wavefrontsize")).collect();
+    format!("{FEATURES_KEY}\"{}\"", kept.join(","))
 }
 
 /// Whether this line declares a function of Rust's `core` that never returns.

@@ -4,6 +4,16 @@ use super::find::Llvm;
 use crate::tools::gnu::driver::Expansion;
 use crate::tools::probe::Prober;
 
+/// The switches of clang's front end that leave no trace in the IR, each with llc's own.
+const SWITCHES_OF_LLC: [(&str, &str); 6] = [
+    ("-ffunction-sections", "-function-sections"),
+    ("-femulated-tls", "-emulated-tls"),
+    ("-fdata-sections", "-data-sections"),
+    ("-fno-unique-section-names", "-unique-section-names=false"),
+    ("-fno-zero-initialized-in-bss", "-nozero-initialized-in-bss"),
+    ("-fstack-size-section", "-stack-size-section"),
+];
+
 pub struct Backend {
     pub triple: String,
     pub cpu: String,
@@ -19,8 +29,12 @@ pub struct Backend {
 impl Backend {
     /// What clang would have done if it had not stopped after its front end.
     pub fn of_clang(expansion: &Expansion, llvm: &Llvm, prober: &mut Prober<'_>) -> Self {
-        // Any other level, such as `-Ofast`, is 3 to opt.
-        let level = expansion.last_after("-O").filter(|level| ["0", "1", "2", "s", "z"].contains(level)).unwrap_or("3");
+        let level = match expansion.last_after("-O") {
+            Some(level @ ("0" | "1" | "2" | "s" | "z")) => level,
+            Some("g" | "") => "1",
+            // This includes `-Ofast`.
+            _ => "3",
+        };
         let mut for_both: Vec<_> = expansion.operands("-mllvm").map(str::to_owned).collect();
         if let Some(name) = expansion.last_after("-fveclib=") {
             for_both.push(format!("-vector-library={}", vector_library(name, llvm, prober)));
@@ -49,7 +63,7 @@ fn first_operand(expansion: &Expansion, flag: &str) -> String {
 fn flags_for_opt(expansion: &Expansion, level: &str) -> Vec<String> {
     let mut flags = Vec::new();
     // clang unrolls from -O2 on, and opt at every level.
-    if expansion.has("-fno-unroll-loops") || level == "1" {
+    if expansion.has("-fno-unroll-loops") || (level == "1" && !expansion.has("-funroll-loops")) {
         flags.push("-disable-loop-unrolling".into());
     }
     if !expansion.has("-vectorize-loops") && matches!(level, "2" | "3" | "s") {
@@ -75,9 +89,14 @@ fn flags_for_llc(expansion: &Expansion) -> Vec<String> {
     if first_operand(expansion, "-mrelocation-model") == "pic" {
         flags.push("-relocation-model=pic".into());
     }
-    for name in ["function-sections", "emulated-tls", "data-sections"] {
-        if expansion.has(&format!("-f{name}")) {
-            flags.push(format!("-{name}"));
+    for (of_clang, of_llc) in SWITCHES_OF_LLC {
+        if expansion.has(of_clang) {
+            flags.push(of_llc.to_owned());
+        }
+    }
+    for name in ["align-loops", "basic-block-sections"] {
+        if let Some(value) = expansion.last_after(&format!("-f{name}=")) {
+            flags.push(format!("-{name}={value}"));
         }
     }
     flags

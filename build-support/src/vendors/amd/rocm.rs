@@ -61,6 +61,11 @@ pub fn find_llvm(prober: &mut Prober<'_>) -> Result<Llvm> {
 }
 
 fn search(prober: &Prober<'_>) -> Search {
+    if let Some(given) = prober.environment.path(LIBRARIES_VARIABLE)
+        && !prober.trail.is_file(&prober.folder.join(given).join(MATH_LIBRARY))
+    {
+        return Err(format!("{LIBRARIES_VARIABLE} is `{}`, which has no {MATH_LIBRARY}", given.display()));
+    }
     for name in NAMING_VARIABLES {
         let Some(given) = prober.environment.path(name) else { continue };
         if given == Path::new("none") {
@@ -119,11 +124,12 @@ fn hip_version(root: &Path, prober: &Prober<'_>) -> Option<String> {
 fn device_libraries(root: &Path, library_folders: &[PathBuf], prober: &Prober<'_>) -> Option<PathBuf> {
     let mut holders = [&[root.to_owned()], library_folders].concat();
     // Newer releases keep them with clang's own files. Debian has a folder for each LLVM.
-    let mut llvms = prober.trail.list_versions(&root.join("lib"), "llvm-");
-    llvms.sort();
-    for llvm in
-        LLVM_FOLDERS.map(|name| root.join(name)).into_iter().chain(llvms.into_iter().rev().map(|(_, llvm)| llvm))
-    {
+    let mut llvms = LLVM_FOLDERS.map(|name| root.join(name)).to_vec();
+    llvms.extend(prober.trail.list_versions(&root.join("lib"), "llvm-").into_iter().map(|(_, llvm)| llvm));
+    // Fedora's clang lies in the root itself.
+    llvms.push(root.to_owned());
+    for llvm in llvms {
+        holders.push(llvm.clone());
         for resources in prober.trail.list(&llvm.join("lib/clang")) {
             holders.extend([resources.join("lib"), resources]);
         }

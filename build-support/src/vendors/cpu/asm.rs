@@ -4,6 +4,10 @@ use crate::model::roots::without_leading_dots;
 use crate::text::c_string;
 use crate::tools::directives::operands;
 
+/// These directives belong to no section. Compilers write some of them last, when a debug section is still open.
+const ABOUT_SYMBOLS: [&str; 9] =
+    [".comm", ".globl", ".hidden", ".internal", ".local", ".protected", ".symver", ".weak", ".weakref"];
+
 /// A numbered `.file` directive's number and path. The directive may give a folder before the name.
 pub fn file(line: &str) -> Option<(&str, String)> {
     let (number, quoted) = operands(line, ".file")?.split_once([' ', '\t'])?;
@@ -30,7 +34,8 @@ pub fn without_line_tables(asm: &str) -> String {
         } else if matches!(line.trim(), ".text" | ".data" | ".bss") {
             in_debug_section = false;
         }
-        if !in_debug_section && operands(line, ".loc").is_none() && file(line).is_none() {
+        let is_debug_data = in_debug_section && !ABOUT_SYMBOLS.iter().any(|name| operands(line, name).is_some());
+        if !is_debug_data && operands(line, ".loc").is_none() && file(line).is_none() {
             result += line;
         }
     }

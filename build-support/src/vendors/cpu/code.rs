@@ -73,6 +73,8 @@ pub fn plan_from_ir(draft: &mut Draft<'_, '_>, llvm: &Llvm, cpu: &Target, ir: &U
     draft.add(pipeline.generate(&optimized, Output::of_stage(Stage::Asm, &asm_file(&branch))));
 
     let mut flags = words![format!("--target={}", ir.backend.triple)];
+    // The assembler pads with the CPU's own instructions, and on Arm refuses those that the baseline lacks.
+    flags.extend(cpu_flags(&draft.spec.options, cpu));
     // The flags of the other languages are not clang's.
     if draft.spec.language.has_preprocessor {
         flags.extend_from_slice(&draft.spec.options.flags);

@@ -12,7 +12,7 @@ use crate::tools::flags::Given;
 pub fn add_arch(options: &mut Options, given: &Given<'_>) -> Result<()> {
     if let Some(code) = options.gpu.unpaired_flag.take_if(|flag| flag.is_code) {
         options.arch_lists.drain(code.added);
-        return add_codes(given.operand, &code.operand, options);
+        return add_pair(given.operand, &code.operand, options);
     }
     let start = options.arch_lists.len();
     let mut generic_ptx = None;
@@ -36,16 +36,26 @@ pub fn add_arch(options: &mut Options, given: &Given<'_>) -> Result<()> {
 
 /// Takes `-code`.
 pub fn add_code(options: &mut Options, given: &Given<'_>) -> Result<()> {
-    if let Some(arch) = options.gpu.unpaired_flag.take_if(|flag| !flag.is_code) {
-        options.arch_lists.drain(arch.added);
-        return add_codes(&arch.operand, given.operand, options);
+    let mut codes = given.operand.to_owned();
+    if let Some(earlier) = options.gpu.unpaired_flag.take() {
+        options.arch_lists.drain(earlier.added);
+        if !earlier.is_code {
+            return add_pair(&earlier.operand, &codes, options);
+        }
+        codes = format!("{},{codes}", earlier.operand);
     }
     let start = options.arch_lists.len();
-    add_codes("", given.operand, options)?;
+    add_codes("", &codes, options)?;
     let added = start..options.arch_lists.len();
-    options.gpu.unpaired_flag =
-        Some(UnpairedFlag { is_code: true, operand: given.operand.to_owned(), added, generic_ptx: None });
+    options.gpu.unpaired_flag = Some(UnpairedFlag { is_code: true, operand: codes, added, generic_ptx: None });
     Ok(())
+}
+
+/// `-code` may be repeated, so the `-arch` stays in force for the next one.
+fn add_pair(arch: &str, codes: &str, options: &mut Options) -> Result<()> {
+    options.gpu.unpaired_flag =
+        Some(UnpairedFlag { is_code: false, operand: arch.to_owned(), added: 0..0, generic_ptx: None });
+    add_codes(arch, codes, options)
 }
 
 /// Takes `-gencode`, whose two parts may stand in either order.
@@ -55,7 +65,11 @@ pub fn add_generated_code(options: &mut Options, given: &Given<'_>) -> Result<()
     for item in items(given.operand) {
         let (key, value) = item.split_once('=').unwrap_or(("", item));
         is_in_code = key == "code" || (is_in_code && key != "arch");
-        if is_in_code { &mut codes } else { &mut arch }.extend(items(value));
+        if is_in_code {
+            codes.extend(items(value));
+        } else {
+            arch.extend(items(value));
+        }
     }
     if codes.is_empty() {
         bail!("the flag `{}` has no `code=`", given.words.join(" "));

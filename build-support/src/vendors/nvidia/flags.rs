@@ -24,6 +24,7 @@ const EQUIVALENT: &str = "becomes its equivalent";
 const AS_ARCH: &str = "counts as `arch`, with just the images that it names";
 const TO_FATBINARY: &str = "goes to fatbinary";
 const PASSED_TO_LINK: &str = "is passed on, to the device link too";
+const ONLY_TO_NVRTC: &str = "is dropped, but NVRTC gets it";
 const ONLY_TO_LINK: &str = "is passed to the device link alone";
 
 pub const FLAGS: Table = &[
@@ -113,9 +114,9 @@ pub const FLAGS: Table = &[
         .dropped_in_translation(),
     Flag::new(Switch, &["--allow-unsupported-compiler", "--forward-unknown-to-host-compiler"]).dropped_in_translation(),
     Flag::new(Switch, &["-Wno-deprecated-gpu-targets"]).dropped_in_translation(),
-    Flag::new(Operand, &["-Xcicc", "-Xcudafe", "-diag-suppress", "--split-compile"]).dropped_in_translation(),
-    Flag::new(Switch, &["--restrict", "--extra-device-vectorization"])
-        .translated("is dropped, but NVRTC gets it", keep_for_nvrtc),
+    Flag::new(Operand, &["-Xcicc", "-Xcudafe", "--split-compile"]).dropped_in_translation(),
+    Flag::new(Operand, &["--diag-suppress"]).translated(ONLY_TO_NVRTC, keep_for_nvrtc),
+    Flag::new(Switch, &["--restrict", "--extra-device-vectorization"]).translated(ONLY_TO_NVRTC, keep_for_nvrtc),
 ];
 
 const TOOLS_FLAGS: Table = &[
@@ -127,7 +128,7 @@ const TOOLS_FLAGS: Table = &[
 ];
 
 fn keep_for_nvrtc(options: &mut Options, given: &Given<'_>) -> Result<()> {
-    options.gpu.nvrtc_flags.push(given.words.concat());
+    options.gpu.nvrtc_flags.push(given.words.join("="));
     Ok(())
 }
 
@@ -223,8 +224,11 @@ fn add_host_flags(options: &mut Options, given: &Given<'_>) -> Result<()> {
     let items = given.items();
     for argument in gnu::flags::DIALECT.scan(&borrowed(&items)) {
         // nvcc preprocesses device code with the host compiler too.
-        let flags = if argument.has(ForPreprocessor) { &mut options.flags } else { &mut options.host.flags };
-        flags.extend(argument.words.iter().map(|&word| word.to_owned()));
+        if argument.has(ForPreprocessor) {
+            gnu::flags::DIALECT.apply(argument.words, given.language, options)?;
+        } else {
+            options.host.flags.extend(argument.words.iter().map(|&word| word.to_owned()));
+        }
     }
     Ok(())
 }

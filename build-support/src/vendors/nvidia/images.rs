@@ -138,10 +138,28 @@ pub fn plan_fatbin_of_one_ptx(draft: &mut Draft<'_, '_>, ptx_arch: Option<Arch>)
     if draft.spec.options.gpu.debug {
         args.push("-g".into());
     }
-    args.extend_from_slice(&draft.spec.options.gpu.bundler_flags);
+    let for_driver = flags_for_driver(draft);
+    if !for_driver.is_empty() {
+        args.push(format!("--cmdline={} ", for_driver.join(" ")));
+    }
+    let own_flags = draft.inline_options_files(draft.spec.options.gpu.bundler_flags.clone());
+    draft.check_cacheability(&own_flags, DIALECT_OF_TOOLS);
+    args.extend(own_flags);
     let step = toolkit_step(draft, &BUNDLE, &draft.spec.branch_of_gpus(), "fatbinary", args)?;
     draft.add(Step { inputs, ..step.with_output(Output::of_stage(Stage::Fatbin, FATBIN_FILE)) });
     Ok(())
+}
+
+/// The flags of ptxas that a fatbin keeps with its PTX, for the driver that compiles that for a newer GPU.
+fn flags_for_driver(draft: &Draft<'_, '_>) -> Vec<String> {
+    const IN_EVERY_BUILD: [&str; 7] =
+        ["-m64", "--gpu-name", "-O3", "-lineinfo", "--generate-line-info", "-o", REPORT_FLAG];
+    let Some(step) = draft.graph.steps.iter().find(|step| step.action.name == ASSEMBLE.name) else { return Vec::new() };
+    let mut flags = step.command.args.clone();
+    flags.retain(|flag| !IN_EVERY_BUILD.contains(&flag.as_str()));
+    flags.retain(|flag| !flag.starts_with("-arch=") && flag != step.branch.name());
+    flags.retain(|flag| !step.inputs.contains(flag) && !step.promises(flag));
+    flags
 }
 
 /// A step that runs one of the toolkit's programs, which need not be installed until it is needed.
@@ -182,7 +200,9 @@ pub fn take_resource_report(step: &Step, printed: String, _: &Status) -> SortedM
         |line: &&str| (line.starts_with("ptxas info") && !line.contains(": (C")) || line.contains(" bytes stack frame");
     let (report, others): (Vec<_>, Vec<_>) = printed.split_inclusive('\n').partition(is_report);
     let text = report.into_iter().filter(|line| !line.contains("Compile time")).collect();
-    let requests = step.command.args.iter().filter(|arg| ["-v", "-verbose", REPORT_FLAG].contains(&arg.as_str()));
+    // NVRTC has this before each of ptxas's flags.
+    let flags = step.command.args.iter().map(|arg| arg.trim_start_matches("--ptxas-options="));
+    let requests = flags.filter(|flag| ["-v", "-verbose", REPORT_FLAG].contains(flag));
     SortedMessages {
         for_people: if requests.count() > 1 { printed.clone() } else { others.concat() },
         report: Some(ReportFile { file: resources_file(step.branch.name()), text }),

@@ -9,6 +9,7 @@ use crate::model::roots::{self, Roots};
 use crate::model::stage::Stage;
 use crate::routes::nvcc::command_line::Goal;
 use crate::routes::nvcc::dryrun::{Dryrun, Placeholders};
+use crate::routes::nvcc::replay::LTO_FLAGS;
 use crate::routes::nvcc::sub_commands::{Kind, SubCommands, ToolkitProgram, arch_of};
 use crate::routes::nvcc::{Nvcc, module_id};
 use crate::tools::flags::scan::borrowed;
@@ -111,6 +112,9 @@ impl Commands {
         let commands = Self { all, wanted, result, further, warnings };
         if let Some(flag) = commands.host_flag_among(&WRITING_OTHER_FILES) {
             bail!("with {flag}, the host compiler writes more than its output");
+        }
+        if LTO_FLAGS.iter().any(|flag| commands.cicc_gets(flag)) {
+            bail!("kdump cannot take its line tables out of IR for link-time optimization");
         }
         Ok(Some(commands))
     }

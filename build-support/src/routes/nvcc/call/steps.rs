@@ -15,7 +15,9 @@ use crate::model::stage::Stage;
 use crate::model::step::{Output, Step};
 use crate::model::target::Branch;
 use crate::os::platform::CURRENT_FOLDER;
+use crate::routes::nvcc::command_line::library_folders;
 use crate::routes::nvcc::host_steps::{self, HostActions};
+use crate::routes::nvcc::module_id::SEED_FLAG;
 use crate::routes::nvcc::sub_commands::{Kind, SubCommands, ToolkitProgram, arch_of};
 use crate::routes::nvcc::{Nvcc, incremental, replay};
 use crate::tools::draft::{Draft, Product};
@@ -34,7 +36,6 @@ static HOST_ACTIONS: HostActions = HostActions {
 };
 
 const PATH_FLAG: &str = "--orig_src_path_name";
-const SEED_FLAG: &str = "--frandom-seed";
 const RESTORED_PTX: &str = "as-called.ptx";
 
 /// Gives the file that the caller wants.
@@ -120,7 +121,7 @@ fn plan_toolkit_step(
         words = DIALECT_OF_TOOLS.without(Property::ForHostPass, &words);
     }
     if kind == ToolkitProgram::Nvlink {
-        if words.iter().any(|word| word.strip_prefix("-L").is_some_and(|folder| !folder.starts_with('/'))) {
+        if library_folders(&words).iter().any(|folder| !folder.starts_with('/')) {
             bail!("nvlink runs in another folder, where it would not find the libraries");
         }
         words = replay::without_what_was_linked_before(draft, words);

@@ -12,6 +12,7 @@ use crate::os::identity::{Identity, digest};
 use crate::os::paths::spellings_of;
 use crate::os::scratch::Scratch;
 use crate::routes::nvcc::Nvcc;
+use crate::routes::nvcc::command_line::{library_folders, library_names, operands};
 use crate::routes::nvcc::dryrun::Dryrun;
 use crate::routes::nvcc::host::Host;
 use crate::tools::draft::Draft;
@@ -226,28 +227,13 @@ fn named_files(prober: &Prober<'_>, words: &[String]) -> Vec<PathBuf> {
 /// Each library that a device link may take, from any of the folders that it searches.
 fn libraries(prober: &Prober<'_>, nvcc: &Nvcc, words: &[String]) -> Vec<PathBuf> {
     let mut folders = nvcc.toolkit.library_folders.clone();
-    folders.extend(
-        operands(words, &["-L", "--library-path", "/LIBPATH:"]).into_iter().map(|folder| prober.folder.join(folder)),
-    );
+    folders.extend(library_folders(words).into_iter().map(|folder| prober.folder.join(folder)));
     let mut files = Vec::new();
-    for name in operands(words, &["-l", "--library"]).into_iter().chain(["cudadevrt"]) {
+    for name in library_names(words).into_iter().chain(["cudadevrt"]) {
         for file in [format!("lib{name}.a"), format!("lib{name}.so"), format!("{name}.lib")] {
             files.extend(folders.iter().map(|folder| folder.join(&file)));
         }
     }
     files.retain(|file| prober.trail.is_file(file));
     files
-}
-
-/// The operands of these flags. Each is a list that is glued to its flag, or follows it or an equals sign.
-fn operands<'a>(words: &'a [String], flags: &[&str]) -> Vec<&'a str> {
-    let mut lists = Vec::new();
-    for (position, word) in words.iter().enumerate() {
-        match flags.iter().find_map(|flag| word.strip_prefix(flag)) {
-            Some("") => lists.extend(words.get(position + 1).map(String::as_str)),
-            Some(glued) => lists.push(glued.trim_start_matches('=')),
-            None => {}
-        }
-    }
-    lists.into_iter().flat_map(|list| list.split(',')).collect()
 }

@@ -59,7 +59,8 @@ fn the_code_flag_leaves_other_architectures_alone() {
 #[test]
 fn a_forwarded_flag_stays_with_its_operand() {
     let options = options("-Xcompiler=-I,inc,-fPIC,-D,A", DIALECT_OF_CLANG).unwrap();
-    assert_eq!(options.flags, ["-I", "inc", "-D", "A"]);
+    assert_eq!(options.flags, ["-D", "A"]);
+    assert!(options.paths == [(PathFlag::Include, "inc".to_owned())]);
     assert_eq!(options.host.flags, ["-fPIC"]);
 }
 

@@ -7,7 +7,8 @@ use super::line_tables::{file, file_directive};
 use crate::model::roots::is_system_label;
 use crate::tools::directives::{inlined_calls, operands};
 
-const TEMPORARY_LABEL: &str = "$L__tmp";
+/// The starts of the labels that LLVM makes for debug data.
+const TEMPORARY_LABELS: [&str; 2] = ["$L__tmp", "$L__func_end"];
 
 /// Gives a compiler's PTX the form that is stored. Instructions are untouched.
 ///
@@ -40,7 +41,7 @@ pub fn tidy(ptx: &str, rename: impl Fn(&str) -> String) -> String {
             }
         } else if let Some((number, name)) = file(line) {
             output.text += &file_directive(number, &rename(&name));
-        } else if defined_temporary_label(line).is_none_or(|number| used_labels.contains(number)) {
+        } else if defined_temporary_label(line).is_none_or(|label| used_labels.contains(label)) {
             // No `.loc` stays in force past the end of a function.
             if line == "}" {
                 output.loc_in_force = None;
@@ -51,14 +52,18 @@ pub fn tidy(ptx: &str, rename: impl Fn(&str) -> String) -> String {
     output.text + &output.files.added_directives
 }
 
-/// The number of the temporary label that a line defines.
-fn defined_temporary_label(line: &str) -> Option<&str> {
-    line.strip_prefix(TEMPORARY_LABEL)?.strip_suffix(':')
+fn is_temporary_label(word: &str) -> bool {
+    TEMPORARY_LABELS.iter().any(|start| word.starts_with(start))
 }
 
-/// The numbers of the temporary labels that a line names.
+fn defined_temporary_label(line: &str) -> Option<&str> {
+    line.strip_suffix(':').filter(|label| is_temporary_label(label))
+}
+
 fn mentioned_temporary_labels(line: &str) -> impl Iterator<Item = &str> {
-    line.split(TEMPORARY_LABEL).skip(1).filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next())
+    let from_each_label = line.match_indices("$L__").map(|(start, _)| &line[start..]);
+    let temporary = from_each_label.filter(|rest| is_temporary_label(rest));
+    temporary.filter_map(|rest| rest.split(|c: char| !c.is_ascii_alphanumeric() && !"$_".contains(c)).next())
 }
 
 struct Output<'a> {
