@@ -58,7 +58,9 @@ fn command(options: &[OsString], event_file: &Path, context: &Context) -> Comman
     // Cargo writes to a pipe, so it has to be told what the terminal can show.
     cargo.stderr(Stdio::piped());
     cargo.env("CARGO_TERM_COLOR", if context.terminal.has_colour() { "always" } else { "never" });
-    if context.terminal.shows_progress() {
+    if context.terminal.shows_progress()
+        && context.environment.text("CARGO_TERM_PROGRESS_WHEN").as_deref() != Some("never")
+    {
         let (_, columns) = console::Term::stderr().size();
         cargo.env("CARGO_TERM_PROGRESS_WHEN", "always");
         cargo.env("CARGO_TERM_PROGRESS_WIDTH", columns.to_string());

@@ -58,10 +58,12 @@ impl CargoManifest {
 
     /// Adds a line at the top of `[build-dependencies]`. A manifest that has no such heading gains one at its end.
     pub fn add_build_dependency(&mut self, name: &str, source: Value) -> Result<()> {
+        // Cargo would ignore a table with this older name once there is one with the newer.
+        let has_older_table = self.document.contains_key("build_dependencies");
         let has_heading = match self.document.get(BUILD_DEPENDENCIES) {
-            None => false,
+            None if !has_older_table => false,
             Some(Item::Table(table)) if !table.is_dotted() && !table.contains_key(name) => !table.is_implicit(),
-            Some(_) => bail!(
+            _ => bail!(
                 "kdump cannot extend this Cargo.toml; \
                  add `{name} = {source}` to its [{BUILD_DEPENDENCIES}], and run this again"
             ),

@@ -98,6 +98,7 @@ impl Command {
 }
 
 pub fn run() -> ExitCode {
+    crate::os::child::keep_exit_statuses();
     let arguments = arguments();
     if let Some((real, arguments)) = stand_in::called_for(&arguments) {
         return stand_in::serve(&real, arguments);
@@ -107,7 +108,12 @@ pub fn run() -> ExitCode {
         build.share_options(&mut global);
     }
     Terminal::choose_colour(global.color);
-    let terminal = Terminal { quiet: global.quiet, json: global.json, verbose: global.verbose > 0 };
+    let terminal = Terminal {
+        quiet: global.quiet,
+        json: global.json,
+        verbose: global.verbose > 0,
+        has_colour_option: global.color == Some(clap::ColorChoice::Always),
+    };
     match run_command(command, global, terminal) {
         Ok(Verdict::Good) => ExitCode::SUCCESS,
         Ok(Verdict::Bad) => ExitCode::FAILURE,

@@ -11,7 +11,7 @@ pub struct Global {
     #[arg(long, global = true)]
     pub json: bool,
     /// Path to Cargo.toml
-    #[arg(long, global = true, value_name = "PATH")]
+    #[arg(short, long, global = true, value_name = "PATH")]
     pub manifest_path: Option<PathBuf>,
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN")]
@@ -22,7 +22,7 @@ pub struct Global {
     /// Say more
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
-    /// Give kernels' whole signatures, in place of names that fit
+    /// Print kernels' full signatures, not shortened names
     #[arg(long, global = true)]
     pub full_names: bool,
     /// Cargo's `--config` options, which `build` takes.

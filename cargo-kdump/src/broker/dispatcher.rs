@@ -76,7 +76,8 @@ impl Dispatcher {
                 }
                 Some(Ok(Outcome::Unsuitable(cause))) => {
                     self.warn(&format!("some steps cannot use the farm: {cause:#}"));
-                    return drop(Reply::Nothing.write(connection));
+                    let _ = Reply::Nothing.write(connection);
+                    return;
                 }
                 Some(Err(cause)) => return self.note_failure(&format!("{cause:#}"), connection),
             };

@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::query::advice::{self, Finding, Level, Levels, Rule};
 use crate::query::inspect::Inspector;
 use crate::query::inspect::occupancy::Launch;
-use crate::query::select::{Origin, SELECTOR_HELP, Scope, without_failed};
+use crate::query::select::{Origin, SELECTOR_HELP, Scope, tags_no_kernel, without_failed};
 use crate::render;
 use crate::text::quantities::count;
 use crate::workspace::Workspace;
@@ -33,7 +33,7 @@ use kdump_build::internal::os::RealPath;
 pub struct Advise {
     #[arg(help = SELECTOR_HELP)]
     selector: Option<String>,
-    /// Do not try these rules
+    /// Turn these rules off
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     allow: Vec<Rule>,
     /// Fail if one of these rules finds something
@@ -78,6 +78,9 @@ impl Advise {
         let selector = self.selector.as_deref();
         let entries = self.scope.entries(context, &inspector.store, selector)?;
         let choices = without_failed(self.scope.require(&entries, selector, &context.folder)?, context);
+        if let Some(tag) = selector.filter(|_| tags_no_kernel(&choices)) {
+            bail!("`{tag}` tags no kernel; name a kernel or a unit");
+        }
         let branches = inspector.each_branch(&choices, &self.scope, |branch, names| {
             if !branch.is_nvidia() {
                 return Ok(None);
@@ -86,7 +89,7 @@ impl Advise {
             advice::examine(branch, &kernels, levels).map(Some)
         })?;
         if branches.iter().all(Option::is_none) {
-            bail!("the rules are for the code of NVIDIA's GPUs, and there is none in that");
+            bail!("the rules are for the code of NVIDIA's GPUs, and the selected units have none");
         }
         Ok(advice::merged(branches.into_iter().flatten().flatten().collect()))
     }

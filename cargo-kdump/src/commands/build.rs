@@ -109,7 +109,7 @@ impl Build {
         global.quiet = self.has_any(&["-q", "--quiet"]);
         global.verbose = u8::from(self.has_any(&["-v", "-vv", "--verbose"]));
         global.color = self.value_of("--color").and_then(|when| when.to_str()?.parse().ok());
-        global.manifest_path = self.value_of("--manifest-path").map(PathBuf::from);
+        global.manifest_path = self.value_of("--manifest-path").or(self.value_of("-m")).map(PathBuf::from);
         global.target_dir = self.value_of("--target-dir").map(PathBuf::from);
         global.cargo_config = self.values_of("--config").iter().map(|value| value.display().to_string()).collect();
     }

@@ -1,20 +1,24 @@
 //! `cargo kdump check`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
-use kdump_build::internal::os::write_if_changed;
+use kdump_cache::Store;
 use serde_json::json;
 
 use super::Verdict;
 use crate::context::Context;
+use crate::os::named_file;
 use crate::query::budget::{Baseline, Budget, Drift, Excess, OCCUPANCY, saved_baseline};
 use crate::query::inspect::Inspector;
 use crate::query::inspect::figures::Measured;
 use crate::query::inspect::occupancy::Launch;
-use crate::query::select::{Choice, Entry, Origin, SELECTOR_HELP, Scope, kernel_keys, without_failed};
+use crate::query::predecessors::KernelKey;
+use crate::query::select::{
+    BUILD_FIRST, Choice, Entry, Origin, SELECTOR_HELP, Scope, kernel_keys, lost_units, tags_no_kernel, without_failed,
+};
 use crate::query::staleness::{State, examine};
 use crate::render::code::{HEADING, paint};
 use crate::text::quantities::count;
@@ -41,7 +45,7 @@ use crate::workspace::Workspace;
 pub struct Check {
     #[arg(help = SELECTOR_HELP)]
     selector: Option<String>,
-    /// Fail if a kernel's resources have grown since this baseline, which --save wrote; or anything that --from takes
+    /// Fail if a figure has grown since this baseline: a file from --save, or anything that --from takes
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
     /// Write the present figures as a baseline
@@ -81,9 +85,10 @@ struct Outcome {
 impl Check {
     pub fn run(self, context: &Context) -> Result<Verdict> {
         let context = &self.origin.open(context)?;
-        let budgets = budgets_of(&Workspace::read(context)?)?;
+        let budgets = budgets_of(context)?;
         let baseline = self.baseline.as_ref().map(|path| self.load_baseline(path, context)).transpose()?;
-        if budgets.is_empty() && baseline.is_none() && self.save.is_none() && !self.allow_no_budgets {
+        let has_purpose = !budgets.is_empty() || baseline.is_some() || self.save.is_some();
+        if !has_purpose && !self.allow_no_budgets {
             bail!(
                 "there is nothing to check against; add a [[package.metadata.kdump.budget]] to Cargo.toml, \
                  or give --baseline FILE"
@@ -92,19 +97,28 @@ impl Check {
 
         let inspector = Inspector::open(context)?.with_launch(self.launch);
         let selector = self.selector.as_deref();
-        let entries = self.scope.entries(context, &inspector.store, selector)?;
+        let workspace = self.scope.workspace(context)?;
+        let entries_in = |scope: &Scope| scope.entries_of(workspace.as_ref(), context, &inspector.store, selector);
+        let entries = entries_in(&self.scope)?;
+        let all_entries = entries_in(&Scope { all: self.scope.all, ..Scope::default() })?;
         let choices = self.scope.require(&entries, selector, &context.folder)?;
+        if has_purpose && let Some(workspace) = &workspace {
+            self.refuse_lost_units(workspace, &choices, &inspector.store)?;
+        }
+        if let Some(tag) = selector.filter(|_| tags_no_kernel(&choices)) {
+            bail!("`{tag}` tags no kernel; name a kernel or a unit");
+        }
         let kernels = inspector.each_branch(&choices, &self.scope, |branch, names| branch.measure(names))?.concat();
         warn_if_stale(&choices, &inspector, context);
         drop(inspector);
 
-        let outcome = self.judge(&kernels, &entries, &budgets, baseline.as_ref())?;
+        let outcome = self.judge(&kernels, &entries, &all_entries, &budgets, baseline.as_ref())?;
         // A regression must not become the new baseline by being checked.
         let may_save = baseline.is_none() || outcome.excesses.is_empty();
         if let Some(file) = &self.save
             && may_save
         {
-            save_baseline(&kernels, file, context)?;
+            self.save_baseline(&kernels, &all_entries, file, context)?;
         }
         self.report(&outcome, context)?;
         Ok(Verdict::good_if(outcome.excesses.is_empty()))
@@ -125,21 +139,32 @@ impl Check {
         Ok(Baseline::of(&branches.concat()))
     }
 
+    /// A unit that the cache has lost would otherwise pass unchecked, or be checked in an older version.
+    fn refuse_lost_units(&self, workspace: &Workspace, choices: &[Choice<'_>], store: &Store) -> Result<()> {
+        let mut builds = workspace.latest_builds(store);
+        builds.retain(|build| self.scope.admits_package(&build.request.package, &build.request.version));
+        for name in lost_units(&builds, store) {
+            if self.selector.is_none() || choices.iter().any(|choice| choice.entry.summary.name == name) {
+                bail!("the latest build of `{name}` is not in the cache, and so cannot be checked. {BUILD_FIRST}");
+            }
+        }
+        Ok(())
+    }
+
+    /// `entries` are those in scope, and `all_entries` those before any narrowing.
     fn judge(
         &self,
         kernels: &[Measured],
         entries: &[Entry],
+        all_entries: &[Entry],
         budgets: &[Budget],
         baseline: Option<&Baseline>,
     ) -> Result<Outcome> {
         let mut outcome =
             Outcome { kernel_count: kernels.len(), budget_count: budgets.len(), excesses: Vec::new(), drift: None };
         for budget in budgets {
-            outcome.excesses.extend(budget.excesses(
-                kernels,
-                self.may_leave_out_kernels_of(budget, entries),
-                self.launch,
-            )?);
+            let may_match_none = self.excludes(budget, entries) || budget.applies_to_any(all_entries)?;
+            outcome.excesses.extend(budget.excesses(kernels, may_match_none, self.launch)?);
         }
         if let Some(baseline) = baseline {
             let (regressions, drift) = baseline.regressions(kernels, &kernel_keys(entries), self.tolerance);
@@ -152,16 +177,32 @@ impl Check {
         Ok(outcome)
     }
 
-    /// Whether the options could exclude the kernels that a budget is for. It is then no error if it matches none.
-    fn may_leave_out_kernels_of(&self, budget: &Budget, entries: &[Entry]) -> bool {
-        if self.selector.is_some() || self.scope.toolchain.is_some() {
-            return true;
-        }
-        if self.scope.arch.is_some() && budget.arch != self.scope.arch {
+    /// Whether a budget is for another architecture or package than the options name, which may not have been built.
+    fn excludes(&self, budget: &Budget, entries: &[Entry]) -> bool {
+        if self.scope.arch.is_some() && budget.arch.is_some() && budget.arch != self.scope.arch {
             return true;
         }
         let has_its_package = entries.iter().any(|entry| budget.package.as_ref() == Some(&entry.summary.package));
         !self.scope.package.is_empty() && !has_its_package
+    }
+
+    /// The file keeps its rows for the kernels that the options leave out.
+    fn save_baseline(&self, kernels: &[Measured], all_entries: &[Entry], file: &Path, context: &Context) -> Result<()> {
+        let path = context.folder.join(file);
+        let mut baseline = Baseline::of(kernels);
+        if (self.selector.is_some() || self.scope.is_narrowed())
+            && path.is_file()
+            && let Ok(Some(earlier)) = saved_baseline(&path)
+        {
+            let built: HashSet<_> = kernel_keys(all_entries).into_iter().collect();
+            let may_be_unbuilt =
+                |key: KernelKey<'_>| !self.scope.admits_package(key.package, "") || !self.scope.admits_branch(key.arch);
+            baseline.add_rows_of(earlier, |key| built.contains(&key) || may_be_unbuilt(key));
+        }
+        named_file::write(&path, baseline.write()?.as_bytes())?;
+        let kernels = count(kernels.len(), "kernel");
+        context.terminal.status("Saved", &format!("the figures of {kernels} to {}", file.display()));
+        Ok(())
     }
 
     fn report(&self, outcome: &Outcome, context: &Context) -> Result<()> {
@@ -199,20 +240,19 @@ impl Check {
     }
 }
 
-fn budgets_of(workspace: &Workspace) -> Result<Vec<Budget>> {
+fn budgets_of(context: &Context) -> Result<Vec<Budget>> {
+    let workspace = Workspace::read(context)?;
     let mut budgets = Budget::all_in(&workspace.metadata, None)?;
     for member in &workspace.members {
         budgets.extend(Budget::all_in(&member.metadata, Some(&member.name))?);
     }
+    // A file from elsewhere does not say which package its kernels are from.
+    if context.foreign.is_some() {
+        for budget in &mut budgets {
+            budget.package = None;
+        }
+    }
     Ok(budgets)
-}
-
-fn save_baseline(kernels: &[Measured], file: &Path, context: &Context) -> Result<()> {
-    let text = Baseline::of(kernels).write()?;
-    write_if_changed(&context.folder.join(file), text.as_bytes())?;
-    let kernels = count(kernels.len(), "kernel");
-    context.terminal.status("Saved", &format!("the figures of {kernels} to {}", file.display()));
-    Ok(())
 }
 
 fn warn_if_stale(choices: &[Choice<'_>], inspector: &Inspector<'_>, context: &Context) {

@@ -36,7 +36,7 @@ pub struct Clean {
     /// Only units that no build has used for this long, such as 12h or 30d
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
-    /// Only as many as it takes to bring the whole cache down to this size, the least recently used first
+    /// Trim the whole cache to this size, removing the least recently used units first
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     max_size: Option<u64>,
     /// Keep what this workspace's latest builds used
@@ -160,7 +160,9 @@ impl Clean {
         if removal.in_use > 0 {
             terminal.note(&format!("{} stayed, in use since a running build began", count(removal.in_use, "unit")));
         } else if removal.units.is_empty() && !is_conditional {
-            if removal.left > 0 {
+            if removal.left > 0 && self.scope.is_narrowed() {
+                terminal.note(&self.scope.emptiness());
+            } else if removal.left > 0 {
                 terminal.note("nothing of this workspace is in the cache; `cargo kdump clean --all` purges all of it");
             } else {
                 terminal.note(&format!("the cache is empty. {BUILD_FIRST} to fill it"));

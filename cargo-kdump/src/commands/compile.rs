@@ -38,7 +38,7 @@ pub struct Compile {
     /// Architectures, such as sm_80, 8.6, "80,90a", gfx942 or native; or host, or a CPU's name [default: as for a build script]
     #[arg(long, value_parser = parse_archs)]
     arch: Vec<String>,
-    /// nvcc, clang or nvrtc for CUDA; clang or cc for C and C++ [default: the first, if there is one]
+    /// nvcc, clang or nvrtc for CUDA; clang or cc for C and C++ [default: nvcc for CUDA and clang for C and C++, if installed]
     #[arg(long, value_parser = |name: &str| choose_compiler("the compiler", name))]
     compiler: Option<&'static str>,
     /// The stages to write [default: ptx, or for AMD's GPUs and the host asm]
@@ -72,7 +72,7 @@ pub struct Compile {
     /// Give a function a tag
     #[arg(long, value_name = "FUNCTION=NAME")]
     tag: Vec<String>,
-    /// Take this string attribute's values as tags, as those of any that ends in _name are
+    /// Use the values of this IR attribute as tags. Those of attributes that end in _name always are
     #[arg(long, value_name = "KEY")]
     tag_attribute: Vec<String>,
     /// Lower MLIR with these passes, in place of the default ones

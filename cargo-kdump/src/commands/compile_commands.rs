@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::Verdict;
 use crate::context::Context;
+use crate::os::named_file;
 use crate::query::editor;
 use crate::query::select::Scope;
 use crate::text::quantities::count;
@@ -65,7 +66,7 @@ impl CompileCommands {
             Some(file) => context.folder.join(file),
             None => Workspace::find(context)?.top_folder().join(FILE),
         };
-        write_if_changed(&path, (serde_json::to_string_pretty(&commands)? + "\n").as_bytes())?;
+        named_file::write(&path, (serde_json::to_string_pretty(&commands)? + "\n").as_bytes())?;
         if context.global.json {
             context.terminal.json(&json!({ "path": path, "commands": commands.len() }))?;
         } else {

@@ -32,7 +32,7 @@ use crate::render::difference;
 pub struct Diff {
     #[arg(help = SELECTOR_HELP)]
     selector: Option<String>,
-    /// What the first became
+    /// A second unit, kernel or id to compare the first with
     #[arg(conflicts_with_all = ["archs", "compilers"])]
     other: Option<String>,
     /// Compare two of its architectures
@@ -41,7 +41,7 @@ pub struct Diff {
     /// Compare its latest builds by two compilers, such as nvcc,clang or "nvcc 12,nvcc 13"
     #[arg(long, value_name = "OLD,NEW", value_parser = parse_pair)]
     compilers: Option<[String; 2]>,
-    /// Compile it again with these flags too, and compare with that. Given twice, they are the old and the new
+    /// Compare with a trial build that also has these flags. Given twice, compare two trial builds
     #[arg(long, allow_hyphen_values = true, conflicts_with_all = ["other", "archs", "compilers", "baseline", "from"])]
     flags: Vec<String>,
     /// Compare with the units of this archive, or of any file or folder that --from takes

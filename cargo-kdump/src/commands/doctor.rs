@@ -24,7 +24,7 @@ const TOOLKIT: &str = "CUDA toolkit";
 const ROCM: &str = "ROCm";
 const DEVICE_LIBRARIES: &str = "device libraries";
 
-/// Show which tools were found, where and why, and try each route on a small kernel
+/// Show which tools were found, where and why, and try each compiler on a small kernel
 ///
 /// It exits with 1 if the compiler that a CUDA build would choose cannot make PTX.
 #[derive(Args)]

@@ -22,7 +22,7 @@ In bash or zsh: eval \"$(cargo kdump env)\"
 In PowerShell: cargo kdump env --shell powershell | Invoke-Expression"
 )]
 pub struct Env {
-    /// Whose notation to use; `github` appends to the files that GITHUB_ENV and GITHUB_PATH name
+    /// The shell to print for; `github` appends to the files that GITHUB_ENV and GITHUB_PATH name
     #[arg(long, value_enum, default_value = "sh")]
     shell: Shell,
 }

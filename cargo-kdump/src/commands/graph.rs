@@ -9,12 +9,12 @@ use anyhow::{Context as _, Result, bail};
 use clap::Args;
 use kdump_build::internal::code::flow::{Block, Flow};
 use kdump_build::internal::code::{Line, dot, own_position, read_listing};
-use kdump_build::internal::os::write_if_changed;
 use kdump_build::internal::records::Stage;
 use serde_json::{Value, json};
 
 use super::{Verdict, has_whole_functions, stage_parser};
 use crate::context::Context;
+use crate::os::named_file;
 use crate::query::inspect::Inspector;
 use crate::query::select::{Origin, SELECTOR_HELP, Scope};
 
@@ -66,7 +66,7 @@ impl Graph {
             drawing = to_svg(&drawing)?;
         }
         if let Some(file) = &self.out {
-            write_if_changed(&context.folder.join(file), drawing.as_bytes())?;
+            named_file::write(&context.folder.join(file), drawing.as_bytes())?;
             context.terminal.status("Wrote", &file.display().to_string());
         }
 

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use kdump_build::internal::os::write_if_changed;
 use serde_json::json;
 
 use super::Verdict;
 use crate::context::Context;
+use crate::os::named_file;
 use crate::query::advice::Levels;
 use crate::query::inspect::Inspector;
 use crate::query::inspect::occupancy::Launch;
@@ -32,7 +32,7 @@ pub struct Report {
     /// The page to write
     #[arg(long, value_name = "FILE.html")]
     out: PathBuf,
-    /// Let each kernel be compared with what it is in this; it takes all that `check --baseline` does
+    /// Compare each kernel with this baseline: a file from `check --save`, or anything that --from takes
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
     /// Compile each unit again, to give its time by header, template and kernel too
@@ -57,7 +57,7 @@ impl Report {
         }
 
         let html = page.render()?;
-        write_if_changed(&context.folder.join(&self.out), html.as_bytes())?;
+        named_file::write(&context.folder.join(&self.out), html.as_bytes())?;
         let path = self.out.to_string_lossy();
         let kernels = page.kernel_count;
         terminal.status("Wrote", &format!("{path} ({}, {})", count(kernels, "kernel"), size(html.len() as u64)));

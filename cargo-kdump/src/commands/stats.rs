@@ -91,7 +91,7 @@ impl Stats {
             context.terminal.warning(warning);
         }
         if measurements.kernels.is_empty() {
-            bail!("there is no kernel in that; `cargo kdump list --kernels` shows them all");
+            bail!("the selected units have no kernels; `cargo kdump list --kernels` shows them all");
         }
         if self.lines {
             self.report_lines(&measurements, context)?;
@@ -190,7 +190,7 @@ impl Stats {
         if context.global.json {
             let costs: Vec<_> = shown.iter().map(|(cost, _)| cost).collect();
             context.terminal.json(&json!({ "instructions": total, "lines": costs }))?;
-        } else if shown.is_empty() {
+        } else if shown.is_empty() && self.top != Some(0) {
             bail!("that code has no line tables");
         } else {
             context.terminal.report(&figures::lines(&shown, total))?;

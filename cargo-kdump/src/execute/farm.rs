@@ -91,7 +91,9 @@ impl Farm {
             }
             Ok(cached)
         };
-        let cached = tokio::join!(biased; self.starting_turn.lock(), look_up_or_send).1;
+        // Uploads run side by side, but the steps start in the order in which they came.
+        let (starting_turn, cached) = tokio::join!(biased; self.starting_turn.lock(), look_up_or_send);
+        drop(starting_turn);
         let outcome = match cached {
             Ok(Some(made)) => Ok(Outcome::Made { made, worked: Duration::ZERO }),
             Ok(None) => match self.execute(&action, operation, since).await {

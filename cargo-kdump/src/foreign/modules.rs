@@ -139,12 +139,11 @@ fn remove_what_was_linked(modules: &mut Vec<Examined>) {
         return;
     }
     let linked = modules.iter().filter(|examined| !examined.contents.is_relocatable);
-    let linked: HashSet<_> =
-        linked.flat_map(|examined| &examined.contents.kernels).map(|(_, name)| name.clone()).collect();
+    let linked: HashSet<_> = linked.flat_map(|examined| &examined.contents.kernels).cloned().collect();
     modules.retain(|Examined { contents, .. }| {
         !contents.is_relocatable
             || !contents.has_kernels()
-            || contents.kernels.iter().any(|(_, name)| !linked.contains(name))
+            || contents.kernels.iter().any(|kernel| !linked.contains(kernel))
     });
 }
 

@@ -55,6 +55,15 @@ fn send(signal: i32, child: &Child) {
 #[cfg(windows)]
 fn send(_: i32, _: &Child) {}
 
+/// A parent that ignores SIGCHLD passes that on, and the system would then throw every tool's exit status away.
+pub fn keep_exit_statuses() {
+    // SAFETY: the default action runs no code of ours, and the call takes no pointer.
+    #[cfg(unix)]
+    unsafe {
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+    }
+}
+
 /// Ends this process in the way that a child has ended.
 pub fn exit_like(status: ExitStatus) -> ! {
     #[cfg(unix)]

@@ -4,5 +4,6 @@
 
 pub mod child;
 pub mod listener;
+pub mod named_file;
 pub mod shared_file;
 pub mod stand_in;

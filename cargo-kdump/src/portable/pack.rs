@@ -6,12 +6,12 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use kdump_build::internal::os::replace;
 use kdump_build::internal::records::{Stored, label};
 use kdump_build::internal::text::file_safe;
 use kdump_cache::{Kind, Store};
 
 use super::Archive;
+use crate::os::named_file;
 use crate::portable::contents::{CONTENTS_FILE, Contents, Member, UNITS_FOLDER};
 use crate::portable::digest::Digest;
 use crate::portable::format::WINDOW_BITS;
@@ -41,8 +41,7 @@ pub fn pack(archive: &Archive, readable: &Path, out: &Path) -> Result<()> {
     let mut inputs = files_in(readable)?;
     add_units(archive, &mut inputs)?;
     let contents = table_of_contents(&inputs)?;
-    replace(out, |file| write_tar_zst(file, &contents, &inputs))?;
-    Ok(())
+    named_file::write_with(out, |file| write_tar_zst(file, &contents, &inputs))
 }
 
 fn files_in(folder: &Path) -> Result<Inputs> {

@@ -34,10 +34,12 @@ enum Likeness {
 enum Within {
     Unit,
     Package,
+    /// The package, and any form of the architecture: `sm_90a` counts as `sm_90`, and `gfx90a:xnack-` as `gfx90a`.
+    Generation,
 }
 
 /// They are tried in this order, each on the kernels that those before it left.
-const ROUNDS: [(Likeness, Within); 7] = [
+const ROUNDS: [(Likeness, Within); 8] = [
     (Likeness::Symbol, Within::Unit),
     (Likeness::Signature, Within::Unit),
     (Likeness::Signature, Within::Package),
@@ -45,6 +47,7 @@ const ROUNDS: [(Likeness, Within); 7] = [
     (Likeness::SignatureWithoutNamespaces, Within::Package),
     (Likeness::Name, Within::Unit),
     (Likeness::Name, Within::Package),
+    (Likeness::Signature, Within::Generation),
 ];
 
 /// For each of the `new` kernels, the index of the `old` one that it was. Several may have come from one.
@@ -92,6 +95,10 @@ pub fn among_symbols(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
     find(&old, &new)
 }
 
+fn generation_of(arch: &str) -> &str {
+    if arch.starts_with("sm_") { arch.trim_end_matches(['a', 'f']) } else { arch.split(':').next().unwrap_or(arch) }
+}
+
 /// A kernel with its names, which are worked out only if its symbol is not enough.
 struct Named<'a> {
     key: KernelKey<'a>,
@@ -116,7 +123,9 @@ impl<'a> Named<'a> {
             Likeness::SignatureWithoutNamespaces => names::without_namespaces(self.signature()),
             Likeness::Name => names::bare(self.key.kernel),
         };
-        (KernelKey { kernel: "", unit: if within == Within::Unit { self.key.unit } else { "" }, ..self.key }, name)
+        let unit = if within == Within::Unit { self.key.unit } else { "" };
+        let arch = if within == Within::Generation { generation_of(self.key.arch) } else { self.key.arch };
+        (KernelKey { kernel: "", unit, arch, ..self.key }, name)
     }
 
     fn words(&self) -> &[String] {
@@ -164,5 +173,8 @@ mod tests {
         let new =
             [KernelKey { unit: "b", ..old }, KernelKey { arch: "sm_90", ..old }, KernelKey { package: "q", ..old }];
         assert_eq!(find(&[old], &new), [Some(0), None, None]);
+
+        let [plain, special] = ["sm_90", "sm_90a"].map(|arch| KernelKey { arch, ..old });
+        assert_eq!(find(&[old, plain], &[old, special]), [Some(0), Some(1)]);
     }
 }

@@ -25,7 +25,7 @@ impl Trial {
     pub fn run(units: &[&Entry], flags: &str, context: &Context) -> Result<Self> {
         let Some(words) = shell::split(flags) else { bail!("the flags `{flags}` have a quote that is not closed") };
         if let Some(flag) = words.iter().find(|word| ARCH_FLAGS.iter().any(|start| word.starts_with(start))) {
-            bail!("`{flag}` is no flag to try; build for both architectures, and compare them with --archs");
+            bail!("--flags cannot change the architecture (`{flag}`); build for both, and compare them with --archs");
         }
         let mut context = context.reading(Archive::empty()?.into());
         context.environment.overrides.cache_mode = Some(Mode::On);

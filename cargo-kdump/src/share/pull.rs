@@ -93,7 +93,7 @@ impl Selection {
         if toolchains.is_empty() {
             return Some("it has nothing for this workspace; `cargo kdump push` sends a build".to_owned());
         }
-        Some(format!("none of its builds, which are by {toolchains}, suits these sources and compilers"))
+        Some(format!("it has builds by {toolchains}, but none matches these sources and compilers"))
     }
 }
 

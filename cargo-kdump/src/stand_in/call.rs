@@ -159,6 +159,11 @@ impl Call {
         if joining == Joining::Library && self.sources().is_empty() {
             return Err(Reason::Link);
         }
+        // Unless it is told otherwise, nvcc compiles the sources of a device link in another way than `-c` would.
+        let names_mode = self.flags.iter().any(|flag| flag.starts_with("-rdc") || flag.starts_with("--relocatable-"));
+        if joining == Joining::DeviceLink && !self.sources().is_empty() && !names_mode {
+            return Err(Reason::Link);
+        }
         let has_other_wishes = self.stage.is_some() || self.output_folder.is_some() || self.dependencies.are_wanted();
         if has_other_wishes || self.takes_all_for_cuda || self.is_verbose {
             return Err(Reason::Link);

@@ -16,6 +16,8 @@ pub struct Terminal {
     pub quiet: bool,
     pub json: bool,
     pub verbose: bool,
+    /// Whether `--color always` was given. CI often sets Cargo's variable for that, and still wants plain files.
+    pub has_colour_option: bool,
 }
 
 impl Terminal {
@@ -34,7 +36,7 @@ impl Terminal {
 
     /// Whether standard output is a terminal, or colour was asked for. Either means that a person reads the report.
     pub fn is_for_people(&self) -> bool {
-        io::stdout().is_terminal() || anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+        io::stdout().is_terminal() || self.has_colour_option
     }
 
     /// Whether standard error has colour.

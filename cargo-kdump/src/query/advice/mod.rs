@@ -121,7 +121,9 @@ pub fn merged(findings: Vec<Finding>) -> Vec<Finding> {
         let place = (finding.package.clone(), finding.file.clone(), finding.line, kernel, finding.rule);
         match by_place.get_mut(&place) {
             Some(first) => first.kernels.extend(finding.kernels),
-            None => drop(by_place.insert(place, finding)),
+            None => {
+                by_place.insert(place, finding);
+            }
         }
     }
     by_place.into_values().collect()

@@ -130,7 +130,8 @@ fn trailing_zeros<'a>(ptx: &[Line<'a>]) -> HashMap<&'a str, Known> {
     let parameters = operations.iter().filter(|operation| operation.opcode.starts_with("ld.param"));
     let parameters: HashSet<_> = parameters.map(|operation| operation.operands[0]).collect();
     let mut has_changed = true;
-    while std::mem::take(&mut has_changed) {
+    while has_changed {
+        has_changed = false;
         for operation in &operations {
             let is_parameter_made_pointer = mnemonic(operation.opcode) == "cvta"
                 && operation.operands.get(1).is_some_and(|source| parameters.contains(source));

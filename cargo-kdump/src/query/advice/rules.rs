@@ -60,7 +60,7 @@ impl Rule {
             }
             Self::CallNotInlined => "mark it __forceinline__ and define it in a header, or link with -dlto",
             Self::RegisterStep => {
-                "give __launch_bounds__ one block more as its second argument, and see that nothing spills"
+                "raise the second argument of __launch_bounds__ by one, and check that nothing spills"
             }
         }
     }
@@ -107,7 +107,7 @@ fn double_precision(
     let may_have_literal = || kernel.ptx.is_empty() || kernel.ptx.iter().any(has_literal);
     (widening < narrowing && !is_meant && may_have_literal()).then(|| Observation {
         position: position.cloned(),
-        message: "a float is computed with in double precision, which most GPUs do at 1/32 of the speed or less".into(),
+        message: "a float is widened to double, which most GPUs compute at 1/32 of the speed or less".into(),
         evidence: kernel.evidence([widening, arithmetic, narrowing]),
     })
 }

@@ -137,6 +137,14 @@ impl Baseline {
         Self { marks_unknown: true, kernels: saved }
     }
 
+    /// Adds the wanted rows of an earlier baseline, except for the kernels that this one has.
+    pub fn add_rows_of(&mut self, mut earlier: Self, is_wanted: impl Fn(KernelKey<'_>) -> bool) {
+        let own: BTreeSet<_> = self.kernels.iter().map(Saved::key).collect();
+        earlier.kernels.retain(|row| !own.contains(&row.key()) && is_wanted(row.key()));
+        self.kernels.extend(earlier.kernels);
+        self.kernels.sort_by(|a, b| a.key().cmp(&b.key()));
+    }
+
     /// The file's text. It has one line for each kernel, in sorted order, so that changes are easy to review.
     pub fn write(&self) -> Result<String> {
         let lines = self.kernels.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;

@@ -9,7 +9,8 @@ use super::Excess;
 use crate::query::inspect::figures::{Figure, Measured};
 use crate::query::inspect::occupancy::{BLOCK_SIZES, Launch, Occupancy};
 use crate::query::names;
-use crate::query::select::parse_branch;
+use crate::query::predecessors::KernelKey;
+use crate::query::select::{Entry, parse_branch};
 
 /// The `metadata.kdump` table.
 #[derive(Deserialize)]
@@ -81,11 +82,11 @@ impl Budget {
 
     /// The figures that are over this budget.
     ///
-    /// It is an error if the budget matches no kernel, unless `is_narrowed` says that some kernels were left out.
-    pub fn excesses(&self, kernels: &[Measured], is_narrowed: bool, launch: Launch) -> Result<Vec<Excess>> {
+    /// It is an error if the budget matches no kernel, unless `may_match_none` says that its kernels were left out.
+    pub fn excesses(&self, kernels: &[Measured], may_match_none: bool, launch: Launch) -> Result<Vec<Excess>> {
         let kernels = self.matching(kernels)?;
         if kernels.is_empty() {
-            if is_narrowed {
+            if may_match_none {
                 return Ok(Vec::new());
             }
             bail!(
@@ -157,17 +158,23 @@ impl Budget {
 
     /// The kernels that this budget applies to.
     fn matching<'a>(&self, kernels: &'a [Measured]) -> Result<Vec<&'a Measured>> {
-        let kernel_pattern = parse_pattern(&self.kernel)?;
-        let unit_pattern = parse_pattern(self.unit.as_deref().unwrap_or("*"))?;
-        let mut matching = Vec::new();
-        for kernel in kernels {
-            let is_in_package = self.package.as_ref().is_none_or(|package| *package == kernel.package);
-            let is_for_arch = self.arch.as_ref().is_none_or(|arch| *arch == kernel.arch);
-            if is_in_package && is_for_arch && unit_pattern.matches(&kernel.unit) && is_named(kernel, &kernel_pattern) {
-                matching.push(kernel);
+        let matcher = Matcher::of(self)?;
+        Ok(kernels.iter().filter(|kernel| matcher.matches(kernel.key(), [&kernel.demangled, &kernel.short])).collect())
+    }
+
+    /// Whether it applies to a kernel of these units, which need not be measured.
+    pub fn applies_to_any(&self, entries: &[Entry]) -> Result<bool> {
+        let matcher = Matcher::of(self)?;
+        for Entry { summary, .. } in entries {
+            for kernel in &summary.kernels {
+                let key =
+                    |arch| KernelKey { package: &summary.package, unit: &summary.name, kernel: &kernel.name, arch };
+                if kernel.archs.iter().any(|arch| matcher.matches(key(arch), [&kernel.demangled, &kernel.short])) {
+                    return Ok(true);
+                }
             }
         }
-        Ok(matching)
+        Ok(false)
     }
 
     /// What the budget asks for besides the kernel's name, such as ` in reduce for sm_80`.
@@ -190,7 +197,30 @@ fn parse_pattern(text: &str) -> Result<Pattern> {
     Pattern::new(text).with_context(|| format!("`{text}` in a budget is not a pattern"))
 }
 
-fn is_named(kernel: &Measured, pattern: &Pattern) -> bool {
-    [&kernel.kernel, &kernel.demangled, &kernel.short].iter().any(|name| pattern.matches(name))
-        || pattern.matches(&names::short(&kernel.kernel))
+/// A budget with its patterns parsed.
+struct Matcher<'a> {
+    budget: &'a Budget,
+    kernel: Pattern,
+    unit: Pattern,
+}
+
+impl<'a> Matcher<'a> {
+    fn of(budget: &'a Budget) -> Result<Self> {
+        let kernel = parse_pattern(&budget.kernel)?;
+        let unit = parse_pattern(budget.unit.as_deref().unwrap_or("*"))?;
+        Ok(Self { budget, kernel, unit })
+    }
+
+    /// `other_names` are the kernel's demangled name and the one in tables.
+    fn matches(&self, key: KernelKey<'_>, other_names: [&str; 2]) -> bool {
+        let is_in_package = self.budget.package.as_ref().is_none_or(|package| package == key.package);
+        let is_for_arch = self.budget.arch.as_ref().is_none_or(|arch| arch == key.arch);
+        is_in_package && is_for_arch && self.unit.matches(key.unit) && self.names(key.kernel, other_names)
+    }
+
+    fn names(&self, symbol: &str, other_names: [&str; 2]) -> bool {
+        self.kernel.matches(symbol)
+            || other_names.iter().any(|name| self.kernel.matches(name))
+            || self.kernel.matches(&names::short(symbol))
+    }
 }

@@ -28,7 +28,10 @@ impl Difference {
             }
             (Subject::Variable, old, new) => format!("variable {name} changed: {}", transition(old, new, "unset")),
             (Subject::Likeness, _, _) => {
-                format!("links or times changed which of these count as one: {}", name.replace('\n', ", "))
+                format!(
+                    "after a change of links or times, other ones of these count as the same file: {}",
+                    name.replace('\n', ", ")
+                )
             }
             (Subject::Twin, _, _) => format!("{name} changed, which `#pragma once` could take for another header"),
             (Subject::Location, _, _) => {

@@ -55,8 +55,10 @@ pub fn waves_by_kernel(asm: &str) -> HashMap<&str, Option<u64>> {
     for line in asm.lines() {
         if let Some(name) = line.strip_prefix("\t.amdhsa_kernel ") {
             kernel = Some(name);
-        } else if let Some(value) = line.strip_prefix("; Occupancy: ") {
-            waves.extend(kernel.take().map(|kernel| (kernel, value.parse().ok())));
+        } else if let Some(value) = line.strip_prefix("; Occupancy: ")
+            && let Some(name) = kernel.take()
+        {
+            waves.insert(name, value.parse().ok());
         }
     }
     waves

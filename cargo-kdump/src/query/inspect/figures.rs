@@ -220,10 +220,11 @@ impl Measured {
         self.stage != Stage::Asm.name() || is_amd(&self.arch)
     }
 
-    /// Whether its kind of GPU has this figure, so that lacking it means that it is unknown.
+    /// Whether its kind of processor has this figure, so that lacking it means that it is unknown.
     pub fn should_have(&self, figure: Figure) -> bool {
         match figure {
             Figure::Agprs => false,
+            Figure::Stack => true,
             Figure::Sgprs | Figure::VgprSpills | Figure::SgprSpills => is_amd(&self.arch),
             Figure::Constant => self.is_for_gpu() && !is_amd(&self.arch),
             _ => self.is_for_gpu(),

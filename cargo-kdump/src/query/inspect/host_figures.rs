@@ -50,7 +50,8 @@ pub fn marked_accesses(lines: &[Line<'_>], last_word: &str) -> Vec<Spill> {
 /// The largest size of the stack frame that the unwinding directives give.
 fn frame_size(lines: &[Line<'_>]) -> Option<u64> {
     // Once a function has a frame pointer, the directives stop following the size of the stack.
-    if lines.iter().any(|line| line.text.contains(".cfi_def_cfa_register")) {
+    let has = |directive: &str| lines.iter().any(|line| line.text.contains(directive));
+    if has(".cfi_def_cfa_register") || !has(".cfi_") {
         return None;
     }
     let sizes = lines.iter().filter_map(|line| ptx::operands(line.text, ".cfi_def_cfa_offset")?.parse().ok());

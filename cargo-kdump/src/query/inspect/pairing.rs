@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, anyhow, bail};
+use kdump_build::internal::records::Outcome;
 
 use super::differences::{Differences, Unpaired};
 use super::versions::Version;
 use super::{Inspector, counterparts, history};
 use crate::context::Context;
-use crate::query::select::{Choice, Entry, Scope, by_unit, parse_branch, without_failed};
+use crate::query::select::{Choice, Entry, Scope, by_unit, parse_branch, tags_no_kernel, without_failed};
 use crate::query::trial::Trial;
 
 /// An old version and a new one, in that order.
@@ -134,13 +135,20 @@ impl Pairing<'_> {
 
         let mut pairs = Vec::new();
         let mut failures = Vec::new();
+        let mut new_units = Vec::new();
         for choices in by_unit(&self.comparable_choices(&entries, context)?) {
             let chosen = Selection::of(choices);
             let earlier = history::earlier_builds(&chosen.entry, inspector)?;
             let builds = OtherBuilds { current: &entries, earlier: &earlier };
             match self.pair_with_other_build(&chosen, &builds) {
                 Ok(unit_pairs) => pairs.extend(unit_pairs),
-                Err(cause) => failures.push(cause),
+                Err(cause) => {
+                    // Most units have no earlier build because they have not changed, but a new one must be named.
+                    if chosen.entry.listed().is_some_and(|listed| listed.outcome == Outcome::Compiled) {
+                        new_units.push(chosen.entry.summary.name.clone());
+                    }
+                    failures.push(cause);
+                }
             }
         }
 
@@ -151,6 +159,8 @@ impl Pairing<'_> {
             for cause in failures {
                 context.terminal.note(&cause.to_string());
             }
+        } else if !new_units.is_empty() {
+            context.terminal.note(&format!("there is no other build to compare with for: {}", new_units.join(", ")));
         }
         Ok(without_repeats(pairs))
     }
@@ -208,7 +218,8 @@ impl Selection {
     /// `choices` must all belong to one unit, and there must be at least one.
     fn of(choices: &[Choice<'_>]) -> Self {
         let entry = choices[0].entry.clone();
-        if choices[0].part().is_none() {
+        // A function that is no kernel may have been inlined into any of them.
+        if choices[0].part().is_none() || tags_no_kernel(choices) {
             return Self { entry, kernels: None };
         }
         let kernels = choices.iter().flat_map(Choice::kernels).map(|kernel| kernel.name.clone()).collect();

@@ -47,6 +47,11 @@ pub fn by_unit<'c, 'a>(choices: &'c [Choice<'a>]) -> impl Iterator<Item = &'c [C
     choices.chunk_by(|a, b| a.entry.summary.id == b.entry.summary.id)
 }
 
+/// Whether the choices are of a tag that only other functions than kernels have.
+pub fn tags_no_kernel(choices: &[Choice<'_>]) -> bool {
+    choices.iter().all(|choice| choice.tag.is_some() && choice.kernels().next().is_none())
+}
+
 /// Leaves out the units that did not compile, with a warning for each. If none compiled, all are kept.
 pub fn without_failed<'a>(choices: Vec<Choice<'a>>, context: &Context) -> Vec<Choice<'a>> {
     let (failed, compiled): (Vec<_>, Vec<_>) =

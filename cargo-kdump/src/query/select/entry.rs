@@ -203,6 +203,21 @@ pub fn latest_entries(builds: Vec<BuildRecord>, store: &Store) -> Vec<Entry> {
     entries
 }
 
+/// The names of the units that the newest build of each request made, and that are purged, damaged or were never stored.
+///
+/// `builds` must be sorted with the newest first.
+pub fn lost_units(builds: &[BuildRecord], store: &Store) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let mut lost = Vec::new();
+    for build in builds {
+        if seen.insert(RequestKey::of(build)) {
+            let missing = build.units.iter().filter(|listed| Unit::load(store, listed.id).is_none());
+            lost.extend(missing.map(|listed| listed.name.clone()));
+        }
+    }
+    lost
+}
+
 /// Every kernel of these units, once for each of its architectures.
 pub fn kernel_keys(entries: &[Entry]) -> Vec<KernelKey<'_>> {
     let mut keys = Vec::new();

@@ -9,8 +9,8 @@ mod origin;
 mod scope;
 mod selector;
 
-pub use self::choice::{Choice, by_unit, without_failed};
-pub use self::entry::{Described, Entry, Neighbour, kernel_keys, latest_entries};
+pub use self::choice::{Choice, by_unit, tags_no_kernel, without_failed};
+pub use self::entry::{Described, Entry, Neighbour, kernel_keys, latest_entries, lost_units};
 pub use self::origin::Origin;
 pub use self::scope::{Scope, is_toolchain, parse_branch};
 

@@ -100,9 +100,12 @@ pub fn undo_stale_calls(workspace: &Workspace, context: &Context) {
     }
 }
 
-/// A build in another terminal may be using the files. Cargo holds this lock while it builds.
+/// A build in another terminal may be using the files. Cargo holds a lock while it builds, whose name depends on its release.
 fn wait_for_cargo(out_dir: &Path) -> Option<File> {
-    File::open(profile_folder(out_dir)?.join(".cargo-lock")).ok().filter(|file| file.lock().is_ok())
+    let folder = profile_folder(out_dir)?;
+    let lock = [".cargo-lock", ".cargo-build-lock"].iter().find_map(|name| File::open(folder.join(name)).ok())?;
+    lock.lock().ok()?;
+    Some(lock)
 }
 
 /// Cargo runs a script again if its output is missing, and the helpers compile what is missing.

@@ -143,7 +143,7 @@ pub fn part_name(part: &Part) -> String {
         format!("{} (was {old})", part.short)
     } else if part.status == Status::Changed && part.changes.is_empty() {
         // The code of this stage is the same, and only the figures of the machine code differ.
-        format!("{} (only after this stage)", part.short)
+        format!("{} (the same here, but its machine code differs)", part.short)
     } else if part.kind == PartKind::Function {
         format!("{} (called by kernels)", part.short)
     } else {
