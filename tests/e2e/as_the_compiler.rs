@@ -121,3 +121,54 @@ fn a_folder_in_the_sysroot_is_searched() {
         assert!(delivered.values().all(|asm| String::from_utf8_lossy(asm).contains("7001")), "{flag}");
     }
 }
+
+#[test]
+fn flags_that_only_clang_s_back_end_heeds() {
+    let project = Project::new(Route::Bare);
+    let source = "int zero = 0;\nint sum(int *a, int n) { int s = zero; while (n--) s += s * a[n]; return s; }\n";
+    project.write("a.c", source);
+    let clang = tools::llvm_tool("clang");
+    let essence = |object: &str| {
+        project
+            .shell(&format!("objdump -d {object} | tail -n +3; nm {object}; size -A {object} | grep -c stack_sizes"))
+            .stdout
+    };
+    for flags in [
+        "-O1 -funroll-loops",
+        "-falign-loops=64",
+        "-fno-zero-initialized-in-bss -fstack-size-section",
+        "-fbasic-block-sections=all",
+        "-fno-unique-section-names",
+    ] {
+        project.kdump(&format!("compile a.c --arch x86-64-v3 --emit object --out o -- {flags}")).succeeds();
+        let usual = "-O3 -fPIC -ffunction-sections -fdata-sections -march=x86-64-v3";
+        project.shell(&format!("{clang:?} {usual} {flags} -c a.c -o direct.o")).succeeds();
+        assert_eq!(essence("o/*.o"), essence("direct.o"), "{flags}");
+        project.shell("rm -r o").succeeds();
+    }
+}
+
+#[test]
+fn cflags_give_the_level_and_the_warnings() {
+    let project = Project::new(Route::Bare);
+    project.write("a.c", "#ifdef __OPTIMIZE_SIZE__\nint a(void) { int unused; return 7001; }\n#endif\n");
+    let line = "compile a.c --compiler cc --out o";
+    project.with("CFLAGS", "-Os -Wall -Werror").kdump(line).exits(1).reports("unused variable");
+    project.with("CFLAGS", "-Os").kdump(line).succeeds().omits("unused");
+    project.kdump("show a").prints("7001");
+}
+
+#[test]
+fn stripping_line_tables_keeps_how_symbols_bind() {
+    let project = Project::new(Route::Bare);
+    let declarations =
+        "int weak(void) __attribute__((weak));\nint own(void) __attribute__((visibility(\"hidden\")));\n";
+    project.write("a.c", format!("{declarations}int a(void) {{ return weak ? weak() : own(); }}\n"));
+    for compiler in ["clang", "cc"] {
+        project
+            .kdump(&format!("compile a.c --compiler {compiler} --emit object --no-line-tables --out {compiler}"))
+            .succeeds();
+        let symbols = project.shell(&format!("readelf -s {compiler}/*.o | tr -s ' '")).succeeds();
+        symbols.prints("WEAK DEFAULT UND weak").prints("GLOBAL HIDDEN UND own");
+    }
+}

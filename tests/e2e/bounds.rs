@@ -42,6 +42,10 @@ fn the_least_recently_used_units_are_evicted() {
     compile(&project, "b");
     assert_eq!(project.listed("--all", "name"), ["b"]);
     project.kdump("show b").succeeds();
+
+    // A full disk is when room is needed most.
+    compile(&project.with("FAULT", "full:0"), "c");
+    assert_eq!(project.listed("--all", "name"), [""; 0]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `check`.
 
-use kdump_tests::{Project, Route};
+use kdump_tests::{Project, Route, kernel};
 
 const SOURCE: &str = include_str!("../kernels/spill.cu");
 
@@ -91,4 +91,61 @@ fn a_baseline_catches_what_grew() {
         project.write("bad.json", text).kdump("check --baseline bad.json").exits(1).reports(message);
     }
     project.kdump("check --baseline absent.json").exits(1).reports("cannot read the baseline absent.json");
+}
+
+#[test]
+fn nothing_passes_for_not_being_looked_at() {
+    let project = project();
+    with_budget(&project, "kernel = \"haevy\"\nmax-registers = 1");
+    for options in ["--arch 80", "--toolchain nvcc", "light"] {
+        project.kdump(&format!("check {options}")).exits(1).reports("`haevy` matches no kernel");
+    }
+    with_budget(&project, "kernel = \"heavy\"\nmax-registers = 1").kdump("check light").succeeds();
+    for options in ["", "heavy", "--arch 80"] {
+        project.kdump(&format!("check --from o {options}")).exits(1).prints("allows 1");
+    }
+
+    project.write("k/b.cu", kernel("b", "1")).kdump("compile k --out o").succeeds();
+    with_budget(&project, "kernel = \"*\"\nmax-registers = 16").kdump("clean a").succeeds();
+    project.kdump("check").exits(1).reports("the latest build of `a` is not in the cache");
+    project.kdump("check b").succeeds();
+}
+
+#[test]
+fn a_stack_of_unknown_size_is_over_any_budget() {
+    let project = project();
+    let source = "void use(float *);\nvoid small(void) {}\nvoid large(void) { _Alignas(64) float b[9999]; use(b); }\n";
+    project.write("c.c", source).kdump("compile c.c --compiler clang --out o").succeeds();
+    with_budget(&project, "kernel = \"*\"\nunit = \"c\"\nmax-stack-bytes = 256");
+    project.kdump("check").exits(1).prints("large (c, host) has an unknown number").omits("small");
+}
+
+#[test]
+fn saving_some_kernels_keeps_the_others_and_the_file_s_link() {
+    let project = project();
+    project.kdump("check --save real.json").succeeds();
+    let whole = project.read("real.json");
+    project
+        .write("real.json", whole.replace("\"compiler\":\"", "\"compiler\":\"old "))
+        .symlink("link.json", "real.json");
+    project.kdump("check light --save link.json").succeeds();
+    let saved = project.read("real.json");
+    assert_eq!((saved.lines().count(), saved.matches("\"old ").count()), (whole.lines().count(), 1), "{saved}");
+    project.shell("mkfifo pipe; cat pipe & cargo-kdump check --save pipe; wait").succeeds().prints(&whole);
+}
+
+#[test]
+fn a_tag_on_a_device_function_is_not_taken_for_no_code() {
+    let project = project();
+    let source = |body: &str| {
+        format!("KDUMP_TAG(\"part\") __device__ int part(int x) {{ return {body}; }}\n{}", kernel("t", "part(*out)"))
+    };
+    for body in ["x + 1", "x / 7"] {
+        project.write("t.cu", source(body)).kdump("compile t.cu --out o").succeeds();
+    }
+    project.kdump("diff part --exit-code").exits(1).omits("error");
+    with_budget(&project, "kernel = \"*\"\nmax-registers = 99").kdump("check part").exits(1).reports("tags no kernel");
+    project.kdump("advise part").exits(1).reports("tags no kernel");
+    project.write("new.cu", kernel("fresh", "1")).kdump("compile new.cu --out o").succeeds();
+    project.kdump("diff").succeeds().reports("no other build to compare with for: a, new");
 }

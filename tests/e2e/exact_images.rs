@@ -1,6 +1,6 @@
 //! In kdump's own builds too, nvcc's flags name the images that they name to nvcc.
 
-use kdump_tests::{Crate, Project, Route, kernel, on_both_routes, toolkits, tools};
+use kdump_tests::{Crate, Project, Route, Story, kernel, on_both_routes, toolkits, tools};
 
 on_both_routes!(a_fatbin_and_an_object_hold_what_nvcc_s_would, fatbinary_and_nvlink_get_their_flags);
 
@@ -94,6 +94,8 @@ fn link_time_optimization_inlines_across_units() {
     }
     project.kdump(line).succeeds().omits("not cached");
     assert!(tools::sass_of(&project.root.join("o/device-link.sm_80.o")).concat().contains("0x1b59"));
+    let arguments = "a.cu b.cu --emit object -- -dlto";
+    assert!(project.compile(arguments) == project.compile_cold(arguments));
 }
 
 #[test]
@@ -111,4 +113,42 @@ fn a_script_sets_languages_and_least_architectures_and_reads_the_toolkit() {
     assert_eq!(targets(package.run()), ".target sm_90a .target sm_90a");
     package.set("KDUMP_ARCH", "80");
     assert_eq!(targets(package.run()), ".target sm_80 .target sm_86");
+}
+
+#[test]
+fn every_code_flag_is_made_from_the_ptx_of_arch() {
+    let project = Project::new(Route::Nvcc);
+    project.write("k.cu", kernel("k", "__CUDA_ARCH__"));
+    for flags in ["-arch=compute_80 -code=sm_80 -code=sm_86", "-code=sm_80 -code=sm_86 -arch=compute_80"] {
+        nvcc(&project, &format!("-fatbin k.cu {flags}"));
+        project.kdump(&format!("compile k.cu --emit fatbin --out o -- {flags}")).succeeds();
+        let values = |file: &str| {
+            let list = format!("{:?} -sass {file} | grep -o ', 0x3.. ;'", tools::cuda_tool("cuobjdump"));
+            project.shell(&list).succeeds().stdout
+        };
+        assert_eq!(values("o/*.fatbin"), values("k.fatbin"), "{flags}");
+    }
+}
+
+#[test]
+fn a_fatbin_keeps_the_flags_of_ptxas_for_the_driver() {
+    let project = Project::new(Route::Nvcc);
+    let flags = "-arch=sm_80 -Xptxas -dlcm=cg -maxrregcount=32";
+    nvcc(project.write("k.cu", kernel("k", "1")), &format!("-fatbin k.cu {flags}"));
+    project.kdump(&format!("compile k.cu --emit fatbin --out o -- {flags}")).succeeds();
+    let options = |file: &str| {
+        let list = format!("{:?} -ptx {file} | grep ptxasOptions | xargs", tools::cuda_tool("cuobjdump"));
+        project.shell(&list).succeeds().prints("-dlcm=cg").stdout
+    };
+    assert_eq!(options("o/*.fatbin"), options("k.fatbin"));
+}
+
+#[test]
+fn an_options_file_of_fatbinary_is_an_input() {
+    let project = Project::new(Route::Nvcc);
+    project.write("k.cu", kernel("k", "1")).write("options", "--compress-all --compress=true");
+    let arguments = format!("k.cu --emit fatbin -- -Xfatbin=--options-file={}/options", project.root.display());
+    let mut story = Story::begin(project, &arguments);
+    story.write("options", "--compress-all --compress=false");
+    assert!(story.rebuild().1);
 }

@@ -123,3 +123,14 @@ fn files_without_code_or_damaged_get_clear_errors() {
         }
     }
 }
+
+#[test]
+fn relocatable_code_is_not_hidden_by_another_architecture_s() {
+    let project = Project::new(Route::Nvcc);
+    project.write("a.cu", kernel("a", "1"));
+    toolkit(
+        &project,
+        "mkdir o; nvcc -cubin -arch=sm_80 a.cu -o o/a.cubin; nvcc -cubin -rdc=true -arch=sm_90 a.cu -o o/b.cubin",
+    );
+    project.kdump("list --from o").succeeds().prints("sm_80").prints("sm_90");
+}

@@ -125,6 +125,8 @@ fn a_script_that_survives_a_failure_runs_again() {
     let package = Crate::new(Route::Bare, script, "env!(\"BUILT\")");
     package.write("k/a.cu", "#include \"../../later/missing.h\"\n");
     assert_eq!(package.run(), "false");
+    // In a package from a registry or from git, Cargo would take a relative path never to change.
+    package.shell("grep -h '^cargo:.*rerun-if-changed=/.*/out/kdump-reruns-' -r target").succeeds();
     package.write("../later/missing.h", "");
     delivers(&package, "true");
 }

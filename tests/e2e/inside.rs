@@ -1,6 +1,6 @@
 //! `show` on one kernel.
 
-use kdump_tests::{Project, Route, on_both_routes, samples};
+use kdump_tests::{Project, Route, kernel, on_both_routes, samples};
 
 on_both_routes!(source_lines_stand_above_their_code);
 
@@ -128,4 +128,12 @@ fn a_kernel_of_mlir_is_shown_alone() {
     project.kdump("show scale --stage lowered").prints("llvm.func @scale").prints("llvm.return").omits("idle");
     project.kdump("show scale --stage source").prints("gpu.func @scale").omits("idle");
     project.kdump("show scale --source").prints("// k/a.mlir:7  %new = arith.muli");
+}
+
+#[test]
+fn cargo_s_variable_for_colour_leaves_a_piped_stage_as_it_is() {
+    let project = Project::new(Route::Bare);
+    project.write("a.cu", kernel("a", "1")).kdump("compile a.cu --out o").succeeds();
+    assert_eq!(project.with("CARGO_TERM_COLOR", "always").kdump("show a").stdout, project.read("o/a.sm_80.ptx"));
+    project.kdump("show a --color always").prints("\x1b[");
 }

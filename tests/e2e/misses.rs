@@ -383,3 +383,27 @@ fn a_header_that_appears_during_a_compile(route: Route) {
         }
     }
 }
+
+#[test]
+fn a_folder_that_is_swapped_during_a_compile() {
+    let mut project = project_with(Route::Nvcc, "#include <v.h>");
+    project.write("../vendor/include/v.h", value(7001)).write("../new/include/v.h", value(7002));
+    meddle(&mut project, "true", "mv ../vendor ../old; mv ../new ../vendor");
+    // The headers must be too old to have changed during the compile.
+    std::thread::sleep(std::time::Duration::from_millis(2100));
+    let mut story = Story::begin_in_real_time(project, "k -I ../vendor/include");
+    assert!(story.outside("old").exists());
+    story.rebuild();
+    assert!(story.text().contains("7002"));
+}
+
+#[test]
+fn a_header_that_appears_in_a_folder_that_cannot_be_listed() {
+    let project = project_with(Route::Nvcc, "#include <sub/v.h>");
+    project.write("second/sub/v.h", value(7001)).shell("mkdir -p first/sub; chmod 311 first/sub").succeeds();
+    project.shell("ls first/sub").exits(2);
+    let mut story = Story::begin(project, "k -I first -I second");
+    story.write("first/sub/v.h", value(7002));
+    story.changes_to("7002");
+    story.shell("chmod 755 first/sub").succeeds();
+}

@@ -102,3 +102,17 @@ fn a_reduction_that_all_threads_reach_needs_no_mark() {
     project.write("r.mlir", source).kdump("compile r.mlir --out o --emit ptx,cubin").succeeds();
     assert!(project.read("o/r.sm_80.ptx").contains("shfl.sync"));
 }
+
+#[test]
+fn a_pass_that_reads_a_file_or_a_folder_is_not_cached() {
+    let project = MLIR.project();
+    project.write("lib/t.mlir", "module attributes {transform.with_named_sequence} {}\n");
+    for path in ["lib", "\"lib/t.mlir\""] {
+        let lowering = "gpu.module(convert-gpu-to-nvvm),reconcile-unrealized-casts";
+        let pipeline = format!("transform-preload-library{{transform-library-paths={path}}},{lowering}");
+        project
+            .kdump(&format!("compile k --out o --mlir-pipeline '{pipeline}'"))
+            .succeeds()
+            .reports("cannot account for");
+    }
+}

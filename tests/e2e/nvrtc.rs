@@ -1,6 +1,6 @@
 //! NVRTC as a compiler.
 
-use kdump_tests::{Crate, Project, Route, kernel, tools};
+use kdump_tests::{Crate, Project, Route, Story, kernel, tools};
 use serde_json::json;
 
 #[test]
@@ -137,4 +137,37 @@ fn nothing_in_a_flag_escapes_the_key() {
         assert!(answer["messages"].as_str().unwrap().contains("not cached"), "{answer}");
     }
     assert!(answers[2]["error"].as_str().unwrap().contains("starts with a blank"));
+}
+
+#[test]
+fn a_folder_that_the_host_s_flags_name_is_an_input() {
+    let project = Project::with_nvrtc();
+    project.write("a.cu", "#include <v.h>\n".to_owned() + &kernel("a", "V")).write("inc/v.h", "#define V 7001\n");
+    let mut story = Story::begin(project, "a.cu -- -Xcompiler -Iinc");
+    story.write("inc/v.h", "#define V 7002\n");
+    story.changes_to("7002");
+}
+
+#[test]
+fn code_that_depends_on_a_header_s_path_is_not_shared() {
+    let project = Project::with_nvrtc();
+    project.write("a.cu", "#include <v.h>\n".to_owned() + &kernel("a", "V"));
+    for folder in ["short", "a-longer-name"].map(|name| project.outside(name)) {
+        project.write(folder.join("v.h"), "constexpr int V = sizeof(__FILE__);\n");
+        let arguments = format!("a.cu -I {}", folder.display());
+        assert!(project.compile(&arguments) == project.compile_cold(&arguments), "{arguments}");
+    }
+}
+
+#[test]
+fn flags_about_messages_reach_it() {
+    let project = Project::with_nvrtc();
+    project.write(
+        "a.cu",
+        "[[deprecated]] __device__ int old() { int unused; return 1; }\n".to_owned() + &kernel("a", "old()"),
+    );
+    project.kdump("compile a.cu --out o").succeeds().reports("never referenced");
+    project.kdump("compile a.cu --out o -- --diag-suppress 177").succeeds().omits("never referenced");
+    project.kdump("compile a.cu --out o -- -Werror=deprecated-declarations").exits(1).reports("deprecated");
+    project.kdump("compile a.cu --out o -- -Xptxas -v").succeeds().reports("registers");
 }

@@ -65,3 +65,19 @@ fn one_build_does_not_hide_another() {
     package.with("KDUMP_SKIP", "1").shell(&format!("{:?} check", env!("CARGO"))).succeeds();
     assert_eq!(package.listed("", "name"), ["a"]);
 }
+
+#[test]
+fn a_dot_in_a_name_does_not_make_it_an_earlier_output() {
+    let project = Project::new(Route::Bare);
+    project.write("a.c", "int a(void) { return 1; }\n").write("gemm.fp16.c", "int gemm(void) { return 2; }\n");
+    for _ in ["first", "again"] {
+        project.kdump("compile . --out . --emit ir,opt-ir,asm").succeeds().reports("2 units");
+    }
+}
+
+#[test]
+fn a_parent_that_ignores_the_ends_of_children_does_no_harm() {
+    let project = Project::new(Route::Bare);
+    project.write("a.c", "int a(void) { return 1; }\n");
+    project.shell("env --ignore-signal=CHLD cargo-kdump compile a.c --out o").succeeds();
+}

@@ -134,6 +134,11 @@ fn a_release_that_kdump_has_not_met_runs_by_steps_if_it_can_and_otherwise_whole(
     story.hits();
     assert!(story.delivered == expected);
 
+    // Running nvcc as a whole must not hide that a step has made other bytes.
+    let append = "for word; do case $word in *.ptx) echo '// Otherwise.' >> $word ;; esac; done";
+    story.hook(&format!("[ $tool$probing = cicc ] && {{ \"$real\" \"$@\"; {append}; exit; }}"));
+    story.with("KDUMP_CACHE", "verify").kdump("compile k --out o").exits(1).reports("made other bytes");
+
     // Now its cicc works only for nvcc itself.
     fs::remove_dir_all(story.cache()).unwrap();
     story.hook("[ $tool$probing = cicc ] && [ -z \"$_HERE_\" ] && exit 1");

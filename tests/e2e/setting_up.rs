@@ -29,6 +29,10 @@ fn init_overwrites_nothing() {
     assert_eq!(project.read("Cargo.toml"), format!("{MANIFEST}{added}"));
     assert!(files_in(&project.write("Cargo.toml", MANIFEST).root) == before);
 
+    let with_older_table = MANIFEST.replace("2024", "2021") + "[build_dependencies]\r\n";
+    project.write("Cargo.toml", &with_older_table).kdump("init").exits(1).reports("cannot extend this Cargo.toml");
+    assert_eq!(project.read("Cargo.toml"), with_older_table);
+
     // With `build = false`, Cargo would pass over a new script.
     project.write("Cargo.toml", MANIFEST.replace("[workspace]", "build = false\n[workspace]")).remove("build.rs");
     project.kdump("init").succeeds().reports("left as it is").omits("Created");

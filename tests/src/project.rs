@@ -271,6 +271,7 @@ impl Project {
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         const CAP_DAC_OVERRIDE: libc::c_ulong = 1;
+        const CAP_DAC_READ_SEARCH: libc::c_ulong = 2;
         let mut command = Command::new(program);
         command.env_clear().envs(&self.variables).current_dir(&self.root).stdin(Stdio::null());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -279,6 +280,7 @@ impl Project {
         unsafe {
             command.pre_exec(|| {
                 libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE);
+                libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_READ_SEARCH);
                 libc::signal(libc::SIGINT, libc::SIG_DFL);
                 Ok(())
             });

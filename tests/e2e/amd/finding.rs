@@ -20,6 +20,8 @@ fn rocm_is_found_where_people_have_it() {
         ("CONDA_PREFIX", "conda", "lib/amdgcn/bitcode"),
         ("ROCM_PATH", "debian", "lib/x86_64-linux-gnu/amdgcn/bitcode"),
         ("ROCM_PATH", "new", "lib/llvm/lib/clang/22/lib/amdgcn/bitcode"),
+        ("ROCM_PATH", "the-rock", "lib/llvm/amdgcn/bitcode"),
+        ("ROCM_PATH", "fedora", "lib/clang/22/amdgcn/bitcode"),
     ] {
         let root = project.outside(place);
         for (from, to) in [("include", "include"), ("amdgcn/bitcode", libraries)] {
@@ -30,6 +32,9 @@ fn rocm_is_found_where_people_have_it() {
         let found = project.with(variable, if place == "old" { root.join("hip") } else { root });
         assert!(found.compile("a.hip --arch gfx942 --emit code-object") == expected, "{place}");
     }
+
+    let mistaken = project.with("ROCM_PATH", amd::rocm()).with("HIP_DEVICE_LIB_PATH", "nowhere");
+    mistaken.kdump("compile a.hip --arch gfx942 --out o").exits(1).reports("`nowhere`, which has no ocml.bc");
 
     // Its own clang beats the one on PATH.
     let clang = project.outside("new/lib/llvm/bin/clang");
@@ -71,6 +76,9 @@ fn native_stands_for_the_gpus_that_llvm_finds() {
         (&gpus[..], "", "a.hip", joined.as_str()),
         (&gpus[..1], "", "a.hip", "gfx90a"),
         (&gpus[..], "HIP_VISIBLE_DEVICES=1", "a.hip", "gfx1100"),
+        (&gpus[..], "HIP_VISIBLE_DEVICES=0", "a.hip", "gfx90a"),
+        (&gpus[..], "CUDA_VISIBLE_DEVICES=1", "a.hip", "gfx1100"),
+        (&gpus[..], "HSA_OVERRIDE_GFX_VERSION=10.3.0", "a.hip", "gfx1030"),
         (&gpus[..], "", "b.cu --arch native", &joined),
     ] {
         let built = with_gpus(&project, gpus, &format!("{variable} cargo-kdump compile -v {arguments} --out o"));

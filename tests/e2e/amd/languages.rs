@@ -71,3 +71,33 @@ fn without_rocm_opencl_takes_libclc() {
         .reports("Install ROCm");
     project.kdump("compile b.ll --arch 80 --out o").exits(1).reports("another vendor's architecture");
 }
+
+#[test]
+fn ir_that_was_made_for_another_gpu_keeps_its_kernels() {
+    let project = amd::project();
+    project.write("w.cl", "kernel void wave(global float *x) { *x += 1; }\n");
+    let flags = "--target=amdgcn-amd-amdhsa -mcpu=gfx942 -nogpulib -O1 -S -emit-llvm";
+    project.shell(&format!("{:?} {flags} w.cl -o w.ll", tools::llvm_tool("clang"))).succeeds();
+    assert!(project.read("w.ll").contains("target-features"));
+    project.kdump("compile w.ll --arch gfx1100 --emit code-object --out o").succeeds();
+    assert!(amd::notes(&project.root.join("o/w.gfx1100.hsaco")).contains_key("wave"));
+}
+
+#[test]
+fn launches_in_one_function_are_named_as_for_nvidia() {
+    let project = amd::project();
+    let launch = "gpu.launch blocks(%a, %b, %c) in (%d = %one, %e = %one, %f = %one) \
+                  threads(%g, %h, %i) in (%j = %one, %k = %one, %l = %one) {\n\
+                  memref.store %x, %out[%g] : memref<?xf32>\ngpu.terminator\n}\n";
+    let start = "func.func @f(%out: memref<?xf32>, %x: f32) {\n%one = arith.constant 1 : index\n";
+    project.write("a.mlir", format!("{start}{launch}{launch}return\n}}\n"));
+    project.kdump("compile a.mlir --arch gfx942 --emit code-object --out o").succeeds();
+    let kernels = amd::notes(&project.root.join("o/a.gfx942.hsaco"));
+    assert_eq!(Vec::from_iter(kernels.keys()), ["f_kernel", "f_kernel_0"]);
+}
+
+#[test]
+fn a_sanitizer_is_refused_and_not_dropped() {
+    let project = amd::project();
+    project.write("a.hip", "").kdump("compile a.hip --out o -- -fsanitize=address").exits(1).reports("cannot be used");
+}

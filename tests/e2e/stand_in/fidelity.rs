@@ -107,6 +107,40 @@ fn relocatable_code_is_compiled_archived_and_linked() {
 }
 
 #[test]
+fn a_device_link_of_sources_has_their_kernels() {
+    let project = project_with_sources();
+    for flag in ["", "-rdc=true"] {
+        standing_in(&project, &format!("nvcc -arch=sm_80 -dlink {flag} k/b.cu -o link.o")).succeeds();
+        project.shell("cuobjdump -sass link.o; nm link.o").prints("Function : b").prints("__cudaRegisterLinkedBinary");
+    }
+}
+
+#[test]
+fn a_library_of_a_device_link_is_an_input_however_it_is_named() {
+    let project = project();
+    project.write("a.cu", format!("__device__ int value();\n{}", kernel("a", "value()")));
+    project.shell("nvcc -arch=sm_80 -dc a.cu").succeeds();
+    for value in ["0x12345", "0x54321"] {
+        project.write("f.cu", format!("__device__ int value() {{ return {value}; }}\n"));
+        project.shell("rm -f libf.a; nvcc -arch=sm_80 -rdc=true -lib f.cu -o libf.a").succeeds();
+        for flags in ["-Xnvlink --library-path=$PWD,--library=f", "-L$PWD -Xnvlink -l,f"] {
+            standing_in(&project, &format!("nvcc -arch=sm_80 -dlink a.o {flags} -o link.o")).succeeds();
+            project.shell("cuobjdump -sass link.o").prints(&value["0x".len()..]);
+        }
+    }
+}
+
+#[test]
+fn other_back_ends_and_levels() {
+    let project = project_with_sources();
+    is_as_nvcc(&project, "NV_NVVM_VERSION=nvvm-latest nvcc -arch=sm_80 -ptx k/b.cu -o o/b.ptx");
+    is_as_nvcc(&project, "nvcc -arch=sm_80 -cubin -Ofc max -Iinc k/a.cu -o o/a.cubin");
+    assert_eq!(passed_on(&project), "{}");
+    standing_in(&project, "nvcc -dc -gencode arch=compute_80,code=lto_80 k/b.cu -o o/b.o").succeeds();
+    assert_ne!(passed_on(&project), "{}");
+}
+
+#[test]
 fn debug_data_and_several_sources() {
     let project = project_with_sources();
     is_as_nvcc(&project, "nvcc -G -arch=sm_80 -Iinc -ptx k/a.cu -o o/a.ptx");
