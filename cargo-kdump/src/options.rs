@@ -11,7 +11,7 @@ pub struct Global {
     #[arg(long, global = true)]
     pub json: bool,
     /// Path to Cargo.toml
-    #[arg(short, long, global = true, value_name = "PATH")]
+    #[arg(long, global = true, value_name = "PATH")]
     pub manifest_path: Option<PathBuf>,
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN")]

@@ -98,9 +98,9 @@ fn nothing_passes_for_not_being_looked_at() {
     let project = project();
     with_budget(&project, "kernel = \"haevy\"\nmax-registers = 1");
     for options in ["--arch 80", "--toolchain nvcc", "light"] {
-        project.kdump(&format!("check {options}")).exits(1).reports("`haevy` matches no kernel");
+        project.kdump(&format!("check {options}")).succeeds().reports("`haevy` matches no kernel");
     }
-    with_budget(&project, "kernel = \"heavy\"\nmax-registers = 1").kdump("check light").succeeds();
+    with_budget(&project, "kernel = \"heavy\"\nmax-registers = 1").kdump("check light").succeeds().omits("warning");
     for options in ["", "heavy", "--arch 80"] {
         project.kdump(&format!("check --from o {options}")).exits(1).prints("allows 1");
     }
@@ -108,7 +108,15 @@ fn nothing_passes_for_not_being_looked_at() {
     project.write("k/b.cu", kernel("b", "1")).kdump("compile k --out o").succeeds();
     with_budget(&project, "kernel = \"*\"\nmax-registers = 16").kdump("clean a").succeeds();
     project.kdump("check").exits(1).reports("the latest build of `a` is not in the cache");
-    project.kdump("check b").succeeds();
+    project.kdump("check k/b.cu").succeeds();
+    project.kdump("check b:b").exits(1).reports("`a` is not in the cache");
+
+    // What a later compile has replaced is not missed.
+    with_budget(&project, "kernel = \"*\"\nmax-registers = 99")
+        .kdump("compile k/a.cu k/b.cu --out o -D NEW")
+        .succeeds();
+    project.kdump("clean --all --keep-latest").succeeds();
+    project.kdump("check").succeeds();
 }
 
 #[test]
@@ -125,13 +133,17 @@ fn saving_some_kernels_keeps_the_others_and_the_file_s_link() {
     let project = project();
     project.kdump("check --save real.json").succeeds();
     let whole = project.read("real.json");
-    project
-        .write("real.json", whole.replace("\"compiler\":\"", "\"compiler\":\"old "))
-        .symlink("link.json", "real.json");
+    project.write("real.json", whole.replace("\"nvcc ", "\"nvcc old ")).symlink("link.json", "real.json");
     project.kdump("check light --save link.json").succeeds();
     let saved = project.read("real.json");
-    assert_eq!((saved.lines().count(), saved.matches("\"old ").count()), (whole.lines().count(), 1), "{saved}");
+    assert_eq!((saved.lines().count(), saved.matches("nvcc old ").count()), (whole.lines().count(), 1), "{saved}");
     project.shell("mkfifo pipe; cat pipe & cargo-kdump check --save pipe; wait").succeeds().prints(&whole);
+    project.shell("echo kept > log; cargo-kdump check --save /dev/fd/1 >> log").succeeds();
+    assert_eq!(project.read("log"), format!("kept\n{whole}"));
+
+    project.kdump("compile ./k/a.cu --compiler clang --out other").succeeds();
+    project.kdump("check --toolchain clang --save real.json").succeeds();
+    assert_eq!(["\"nvcc ", "\"clang "].map(|name| project.read("real.json").matches(name).count()), [2, 2]);
 }
 
 #[test]

@@ -388,7 +388,7 @@ fn a_header_that_appears_during_a_compile(route: Route) {
 fn a_folder_that_is_swapped_during_a_compile() {
     let mut project = project_with(Route::Nvcc, "#include <v.h>");
     project.write("../vendor/include/v.h", value(7001)).write("../new/include/v.h", value(7002));
-    meddle(&mut project, "true", "mv ../vendor ../old; mv ../new ../vendor");
+    meddle(&mut project, "true", "mv ../vendor ../old; mv ../new ../vendor; touch ../vendor/installed");
     // The headers must be too old to have changed during the compile.
     std::thread::sleep(std::time::Duration::from_millis(2100));
     let mut story = Story::begin_in_real_time(project, "k -I ../vendor/include");

@@ -70,8 +70,8 @@ fn one_build_does_not_hide_another() {
 fn a_dot_in_a_name_does_not_make_it_an_earlier_output() {
     let project = Project::new(Route::Bare);
     project.write("a.c", "int a(void) { return 1; }\n").write("gemm.fp16.c", "int gemm(void) { return 2; }\n");
-    for _ in ["first", "again"] {
-        project.kdump("compile . --out . --emit ir,opt-ir,asm").succeeds().reports("2 units");
+    for cpu in ["znver3", "skylake"] {
+        project.kdump(&format!("compile . --out . --arch {cpu} --emit ir,opt-ir,asm")).succeeds().reports("2 units");
     }
 }
 

@@ -20,7 +20,7 @@ fn the_instructions_are_those_of_rustc_itself() {
 
     project.write("c.rs", text).kdump("compile c.rs --arch host --out o -- -C opt-level=1").succeeds();
     project.kdump("show c.O1 --stage log").prints(" -O1 ").omits("opt-level=3");
-    project.kdump("compile b.rs --out o -- -Cno-vectorize-loops").exits(1).reports("in place of rustc's own optimizer");
+    project.kdump("compile b.rs --out o -- -Cno_vectorize_loops").exits(1).reports("in place of rustc's own optimizer");
 }
 
 #[test]

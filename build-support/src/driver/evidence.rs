@@ -187,7 +187,7 @@ fn answers_in_facts<'a>(plans: &[Plan], units: &'a [Built]) -> Option<BTreeMap<Q
     let mut answers = BTreeMap::new();
     for (plan, built) in plans.iter().zip(units) {
         let facts: Vec<_> = built.runs.iter().flat_map(|run| run.discovered_facts()).collect();
-        if !plan.graph.source.is_empty() && !facts.iter().any(|fact| fact.subject == Subject::File) {
+        if !plan.graph.is_device_link() && !facts.iter().any(|fact| fact.subject == Subject::File) {
             return None;
         }
         for fact in facts {

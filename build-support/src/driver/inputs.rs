@@ -59,7 +59,7 @@ impl Inputs {
     fn add_unit(&mut self, plan: &Plan, built: &Built) {
         self.files.extend(plan.tool_files().cloned());
         let readers: Vec<_> = built.runs.iter().filter(|run| run.action.discovers_sources()).collect();
-        self.is_incomplete |= readers.is_empty() && !plan.graph.source.is_empty();
+        self.is_incomplete |= readers.is_empty() && !plan.graph.is_device_link();
         for run in readers {
             self.sought.extend(run.sought.iter().cloned());
             for fact in run.discovered_facts() {

@@ -13,7 +13,7 @@ use crate::tools::llvm::ir;
 
 /// `runs` has `None` for a step whose record is lost. `ran` names those that the latest build ran, if that is known.
 pub fn render(unit: &Unit, runs: &[Option<Run>], ran: Option<&[Hash]>) -> String {
-    let source = if unit.source.is_empty() { "device link".into() } else { label(&unit.source) };
+    let source = if unit.is_device_link() { "device link".into() } else { label(&unit.source) };
     let mut script =
         comment(&format!("{} ({source}) for {}, by {}", unit.name, unit.archs.join("+"), unit.toolchain()));
     if let Some(toolkit) = &unit.built_with.toolkit {
@@ -76,7 +76,7 @@ fn step(unit: &Unit, run: &Run, ran: Option<&[Hash]>) -> String {
         None => String::new(),
     };
     let mut script = comment(&format!("{} {}: {origin}{ending}", run.action, run.arch));
-    let commands = if run.command.program.is_empty() { fetching_commands(unit, run) } else { tool_commands(run) };
+    let commands = if run.command.is_built_in() { fetching_commands(unit, run) } else { tool_commands(run) };
     // What came from elsewhere must not run when the log is piped to a shell.
     script += &if run.is_imported { comment(&commands) } else { commands };
     script += &comment(run.remark.as_deref().unwrap_or_default());

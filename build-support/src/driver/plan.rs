@@ -78,7 +78,7 @@ impl Plan {
     pub fn title(&self, request: &Request) -> String {
         let name = &self.spec.name;
         let source = match &self.graph.source {
-            source if source.is_empty() => name.clone(),
+            _ if self.graph.is_device_link() => name.clone(),
             source if source.starts_with(&roots::root(roots::OUT_DIR)) => roots::label(source),
             source => self.graph.roots.resolve(source),
         };

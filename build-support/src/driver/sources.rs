@@ -118,12 +118,12 @@ fn sources_in(given: &str, request: &Request, environment: &Environment) -> Resu
     if !tree.is_complete() {
         bail!("the source folder {} holds over {MAX_NAMES} files; name the one with the kernels", folder.display());
     }
-    let written = written_folders(request, environment);
+    let written = WrittenFolders::of(request, environment);
     let mut found = Vec::new();
     for name in tree.names.iter().filter(|name| !name.ends_with('/')) {
         if let Some(language) = registry::language_of(name)
             && language.in_folders != InFolders::Never
-            && !is_own_output(&folder.join(name), &written, request)
+            && !written.hold_as_stage(&folder.join(name))
         {
             let path = Path::new(given).join(name);
             let language = given_language(&path, request)?.unwrap_or(language);
@@ -144,26 +144,33 @@ fn sources_in(given: &str, request: &Request, environment: &Environment) -> Resu
     Ok(found.into_iter().map(|(path, _)| path).collect())
 }
 
-/// The real paths of the folders that this build writes stages to.
-fn written_folders(request: &Request, environment: &Environment) -> Vec<PathBuf> {
-    let mut folders = vec![request.delivery_folder()];
-    if let Ok(Some(Destination::Folder(folder))) = Destination::of(request, environment) {
-        folders.push(folder);
+/// The real paths of the folders that a build writes stages to.
+struct WrittenFolders {
+    delivery: Option<PathBuf>,
+    trace: Option<PathBuf>,
+}
+
+impl WrittenFolders {
+    fn of(request: &Request, environment: &Environment) -> Self {
+        let trace = match Destination::of(request, environment) {
+            Ok(Some(Destination::Folder(folder))) => folder.real_path().ok(),
+            _ => None,
+        };
+        Self { delivery: request.delivery_folder().real_path().ok(), trace }
     }
-    folders.iter().filter_map(|folder| folder.real_path().ok()).collect()
-}
 
-/// Whether a file is a stage from an earlier build, such as `k.sm_80.ll`.
-fn is_own_output(file: &Path, written_folders: &[PathBuf], request: &Request) -> bool {
-    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-    let has_arch = stem.split('.').skip(1).any(|part| names_architecture(part, request));
-    has_arch && file.with_file_name("").real_path().is_ok_and(|folder| written_folders.contains(&folder))
-}
-
-/// Nearly any word could be a CPU's name, so only the usual ones and the request's own count.
-fn names_architecture(part: &str, request: &Request) -> bool {
-    let is_usual = part == HOST || ["sm_", "gfx", "x86-64"].iter().any(|start| part.starts_with(start));
-    is_usual || request.values(SettingKey::Arch).flat_map(words_of).any(|word| part.starts_with(word))
+    /// Whether a file is a stage from an earlier build, such as `k.sm_80.ll`.
+    fn hold_as_stage(&self, file: &Path) -> bool {
+        let Some(last_of_stem) = file.file_stem().and_then(|stem| Path::new(stem).extension()) else { return false };
+        let Ok(folder) = file.with_file_name("").real_path() else { return false };
+        let is_traced = self.trace.as_ref() == Some(&folder);
+        if file.extension().is_some_and(|ending| ending == "ll" || ending == "mlir") {
+            return is_traced || self.delivery.as_ref() == Some(&folder);
+        }
+        // Only a trace copies sources. Nearly any word could name a CPU, so only the usual architectures count.
+        let arch = last_of_stem.to_string_lossy();
+        is_traced && [HOST, "sm_", "gfx", "x86-64"].iter().any(|start| arch.starts_with(start))
+    }
 }
 
 fn wants_host_code(request: &Request) -> bool {

@@ -192,7 +192,12 @@ impl Cache {
         policy.max_size = Some(self.max_size / 5 * 4);
         let lock = store.try_lock(Hash::of(b"eviction"));
         let is_another_at_it = matches!(lock, Ok(None));
-        if !is_another_at_it && let Err(cause) = store.sweep(&policy) {
+        // A cache in which this user can neither write nor lock is not worth walking.
+        let is_read_only = lock.is_err() && self.writable_store().is_none();
+        if !is_another_at_it
+            && !is_read_only
+            && let Err(cause) = store.sweep(&policy)
+        {
             self.note(format!("the cache cannot be trimmed: {cause}"));
         }
     }

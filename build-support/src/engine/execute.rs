@@ -25,8 +25,6 @@ use crate::text::without_byte_order_mark;
 const MAX_MESSAGES: usize = 1 << 20;
 /// The copy of the source that a tool gets if it does not accept a byte order mark.
 const UNMARKED_SOURCE: &str = "source-without-mark";
-/// Compilers say this of what is wrong with their input. It lacks its first letter, which may be a capital.
-const ERROR_WORD: &str = "rror";
 
 /// A step's tool that has come to its end.
 pub struct Ran<'a> {
@@ -75,7 +73,7 @@ pub fn complete(engine: &Engine<'_>, job: &Job<'_>, run: Run, start: Timestamp, 
     result.run.messages = exit.roots.conceal(&messages);
 
     if job.step.action.may_be_refused && is_refusal(&exit.ending.status, &result.run.messages) {
-        let first_error = result.run.messages.lines().find(|line| line.contains(ERROR_WORD));
+        let first_error = result.run.messages.lines().find(|line| line.to_ascii_lowercase().contains("error"));
         result.run.remark = first_error.map(|line| format!("{} refused it: {line}", last_command.tool_name()));
         result.run.messages.clear();
         result.run.failure = None;
@@ -142,7 +140,11 @@ fn exit_of(called: Called, millis: u64, job: &Job<'_>) -> Exit {
 
 /// Whether a tool failed by its input, and so would again. One that was killed or lacked memory might not.
 fn is_refusal(status: &Status, messages: &str) -> bool {
-    matches!(status, Status::Exited(1..=127)) && messages.contains(ERROR_WORD) && !messages.contains("ut of memory")
+    if !matches!(status, Status::Exited(1..=127)) {
+        return false;
+    }
+    let messages = messages.to_ascii_lowercase();
+    messages.contains("error") && !messages.contains("out of memory")
 }
 
 fn spawn<'j>(

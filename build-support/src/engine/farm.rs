@@ -37,9 +37,9 @@ pub fn run(engine: &Engine<'_>, broker: &Broker, job: &Job<'_>, run: Run) -> Res
             Some(Reply::Accepted) => {}
             Some(Reply::Made(made)) => break Some(made),
             Some(Reply::Overdue) => match engine.crew.step_aside(|| race(&conversation, engine, job, run.clone())) {
-                (Err(_), Some(made)) => break Some(made),
-                (Ok(here), Some(_)) => return Ok(here),
-                (here, None) => return tell_of_success(here?, &conversation),
+                Race::FarmWon(made) => break Some(made),
+                Race::BothFinished(here) => return Ok(here),
+                Race::OnlyHere(here) => return tell_of_success(here?, &conversation),
             },
             _ => break None,
         }
@@ -61,13 +61,17 @@ fn tell_of_success(result: StepResult, conversation: &Conversation) -> Result<St
     Ok(result)
 }
 
+/// How a step ended that ran both here and on the farm.
+enum Race {
+    FarmWon(Made),
+    /// It holds this machine's result.
+    BothFinished(StepResult),
+    /// The farm has given nothing.
+    OnlyHere(Result<StepResult>),
+}
+
 /// Runs the step here while the farm has it too. Whichever ends first stops the other.
-fn race(
-    conversation: &Conversation,
-    engine: &Engine<'_>,
-    job: &Job<'_>,
-    run: Run,
-) -> (Result<StepResult>, Option<Made>) {
+fn race(conversation: &Conversation, engine: &Engine<'_>, job: &Job<'_>, run: Run) -> Race {
     let running_here = Withdrawal::default();
     let listening = Withdrawal::default();
     let listen = || loop {
@@ -80,7 +84,12 @@ fn race(
         let listener = std::thread::Builder::new().spawn_scoped(scope, listen);
         let here = perform::run_tool(engine, job, run, &running_here);
         listening.withdraw();
-        (here, listener.ok().and_then(|listener| listener.join().ok()?))
+        let from_farm = listener.ok().and_then(|listener| listener.join().ok()?);
+        match (here, from_farm) {
+            (Err(_), Some(made)) => Race::FarmWon(made),
+            (Ok(here), Some(_)) => Race::BothFinished(here),
+            (here, None) => Race::OnlyHere(here),
+        }
     })
 }
 

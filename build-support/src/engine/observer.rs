@@ -264,9 +264,12 @@ fn has_new_way(query: &Query, time: SystemTime) -> bool {
 
 fn was_put_in_place_lately(step: &Path, time: SystemTime) -> bool {
     let Ok(metadata) = fs::symlink_metadata(step) else { return false };
-    let Some(identity) = Identity::from_metadata(&metadata) else { return false };
-    let may_have_moved = metadata.is_symlink() || (identity.is_folder && identity.may_have_been_renamed());
-    may_have_moved && !identity.was_settled_at(time)
+    let has_changed = |identity: Option<Identity>| identity.is_some_and(|identity| !identity.was_settled_at(time));
+    if !has_changed(Identity::from_metadata(&metadata)) {
+        return false;
+    }
+    // A folder changes with every new file in it. Only a rename changes its parent too.
+    metadata.is_symlink() || (metadata.is_dir() && has_changed(step.parent().and_then(Identity::of)))
 }
 
 /// For each path, the position of the first that is the same file, and of the first with the same time. So

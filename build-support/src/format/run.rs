@@ -85,7 +85,7 @@ impl Run {
 
     /// An archive leaves out times and memory, so that it is the same whenever it is made.
     pub fn is_measured(&self) -> bool {
-        self.command.program.is_empty() || self.millis > 0 || self.peak_bytes > 0
+        self.command.is_built_in() || self.millis > 0 || self.peak_bytes > 0
     }
 
     /// Whether it, or a process under it, ended as those do that the system kills for memory.

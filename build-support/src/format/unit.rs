@@ -68,6 +68,10 @@ pub struct Unit {
 }
 
 impl Unit {
+    pub fn is_device_link(&self) -> bool {
+        self.source.is_empty()
+    }
+
     pub fn load(store: &Store, id: Hash) -> Option<Self> {
         Self::from_record(id, &store.record(Kind::Unit.link(id)).ok()?)
     }

@@ -56,6 +56,10 @@ pub struct Supplied {
 }
 
 impl Graph {
+    pub fn is_device_link(&self) -> bool {
+        self.source.is_empty()
+    }
+
     pub fn surroundings(&self) -> Surroundings<'_> {
         Surroundings {
             source: &self.source,

@@ -33,6 +33,13 @@ pub struct Moves {
     pub files: HashMap<String, Option<LineMap>>,
 }
 
+/// What an edit has done to one file's lines.
+#[derive(Clone, Copy)]
+pub enum FileMoves<'a> {
+    Unedited,
+    Edited(&'a LineMap),
+}
+
 impl Moves {
     /// Adds a file, with a map if it was edited. Fails if an edited file could be mistaken for another.
     pub fn add(&mut self, label: &str, map: Option<LineMap>) -> Option<()> {
@@ -48,13 +55,14 @@ impl Moves {
         self.files.values().flatten().any(LineMap::moves_any)
     }
 
-    /// The map of a file that a tool's output names, or `Some(None)` if the file was not edited.
+    /// What has happened to a file that a tool's output names.
     ///
     /// Fails for a file that the unit does not read, unless it is a toolchain's or a name such as `<built-in>`.
-    pub fn of(&self, name: &str) -> Option<Option<&LineMap>> {
+    pub fn of(&self, name: &str) -> Option<FileMoves<'_>> {
         match self.files.get(&normalized(name)) {
-            Some(map) => Some(map.as_ref()),
-            None if name.starts_with('<') || is_system_label(name) => Some(None),
+            Some(Some(map)) => Some(FileMoves::Edited(map)),
+            Some(None) => Some(FileMoves::Unedited),
+            None if name.starts_with('<') || is_system_label(name) => Some(FileMoves::Unedited),
             None => None,
         }
     }
@@ -62,8 +70,8 @@ impl Moves {
     /// The new number of a line.
     pub fn line(&self, file: &str, line: u32) -> Option<u32> {
         match self.of(file)? {
-            Some(map) => map.get(line),
-            None => Some(line),
+            FileMoves::Edited(map) => map.get(line),
+            FileMoves::Unedited => Some(line),
         }
     }
 }
@@ -87,11 +95,11 @@ fn normalized(path: &str) -> String {
 ///
 /// It is a vector, because hashing a number for each of a million locations is slow in unoptimized code.
 #[derive(Default)]
-pub struct MapsByNumber<'a>(Vec<Option<Option<&'a LineMap>>>);
+pub struct MapsByNumber<'a>(Vec<Option<FileMoves<'a>>>);
 
 impl<'a> MapsByNumber<'a> {
     /// The caller must limit `number`, which decides how much memory this takes.
-    pub fn set(&mut self, number: u32, map: Option<Option<&'a LineMap>>) {
+    pub fn set(&mut self, number: u32, map: Option<FileMoves<'a>>) {
         let index = number as usize;
         if index >= self.0.len() {
             self.0.resize(index + 1, None);
@@ -99,7 +107,7 @@ impl<'a> MapsByNumber<'a> {
         self.0[index] = map;
     }
 
-    pub fn get(&self, number: u32) -> Option<Option<&'a LineMap>> {
+    pub fn get(&self, number: u32) -> Option<FileMoves<'a>> {
         *self.0.get(number as usize)?
     }
 }
@@ -131,10 +139,10 @@ impl<'a> Renumbering<'a> {
         Self { text, result: Vec::with_capacity(text.len() + text.len() / 64), copied: 0 }
     }
 
-    /// Replaces the line number at the offset `at`, unless its file has no map. Gives the offset of the number's end.
-    pub fn move_line(&mut self, at: usize, map: Option<&LineMap>) -> Option<usize> {
+    /// Replaces the line number at the offset `at`, if its file was edited. Gives the offset of the number's end.
+    pub fn move_line(&mut self, at: usize, file: FileMoves<'_>) -> Option<usize> {
         let (old, end) = number_at(self.text, at)?;
-        let Some(map) = map else { return Some(end) };
+        let FileMoves::Edited(map) = file else { return Some(end) };
         let new = map.get(old)?;
         if new != old {
             self.result.extend_from_slice(self.text.get(self.copied..at)?);

@@ -24,6 +24,11 @@ pub struct Command {
 }
 
 impl Command {
+    /// Whether kdump performs the step itself, with no tool.
+    pub fn is_built_in(&self) -> bool {
+        self.program.is_empty()
+    }
+
     /// The one before it, if there is one, and then itself.
     pub fn in_order(&self) -> impl Iterator<Item = &Command> {
         self.before.as_deref().into_iter().chain([self])

@@ -45,11 +45,6 @@ impl Identity {
         time.duration_since(self.changed).is_ok_and(|age| age > TIME_RESOLUTION)
     }
 
-    /// Whether its last change left the modification time alone, as a rename does. A new file in a folder sets both.
-    pub fn may_have_been_renamed(&self) -> bool {
-        self.changed != self.modified
-    }
-
     /// The modification time in whole seconds, which is how gcc compares it.
     pub fn modified_second(&self) -> u64 {
         since_epoch(self.modified).as_secs()

@@ -112,7 +112,10 @@ impl Check {
         warn_if_stale(&choices, &inspector, context);
         drop(inspector);
 
-        let outcome = self.judge(&kernels, &entries, &all_entries, &budgets, baseline.as_ref())?;
+        let outcome = self.judge(&kernels, &entries, &budgets, baseline.as_ref())?;
+        if self.is_narrowed() {
+            self.warn_of_idle_budgets(&budgets, &all_entries, context.terminal)?;
+        }
         // A regression must not become the new baseline by being checked.
         let may_save = baseline.is_none() || outcome.excesses.is_empty();
         if let Some(file) = &self.save
@@ -143,28 +146,27 @@ impl Check {
     fn refuse_lost_units(&self, workspace: &Workspace, choices: &[Choice<'_>], store: &Store) -> Result<()> {
         let mut builds = workspace.latest_builds(store);
         builds.retain(|build| self.scope.admits_package(&build.request.package, &build.request.version));
+        // A lost unit may have had kernels that a selector names.
+        let names_only_units = self.selector.is_some() && choices.iter().all(|choice| choice.part().is_none());
         for name in lost_units(&builds, store) {
-            if self.selector.is_none() || choices.iter().any(|choice| choice.entry.summary.name == name) {
+            if !names_only_units || choices.iter().any(|choice| choice.entry.summary.name == name) {
                 bail!("the latest build of `{name}` is not in the cache, and so cannot be checked. {BUILD_FIRST}");
             }
         }
         Ok(())
     }
 
-    /// `entries` are those in scope, and `all_entries` those before any narrowing.
     fn judge(
         &self,
         kernels: &[Measured],
         entries: &[Entry],
-        all_entries: &[Entry],
         budgets: &[Budget],
         baseline: Option<&Baseline>,
     ) -> Result<Outcome> {
         let mut outcome =
             Outcome { kernel_count: kernels.len(), budget_count: budgets.len(), excesses: Vec::new(), drift: None };
         for budget in budgets {
-            let may_match_none = self.excludes(budget, entries) || budget.applies_to_any(all_entries)?;
-            outcome.excesses.extend(budget.excesses(kernels, may_match_none, self.launch)?);
+            outcome.excesses.extend(budget.excesses(kernels, self.is_narrowed(), self.launch)?);
         }
         if let Some(baseline) = baseline {
             let (regressions, drift) = baseline.regressions(kernels, &kernel_keys(entries), self.tolerance);
@@ -177,26 +179,40 @@ impl Check {
         Ok(outcome)
     }
 
-    /// Whether a budget is for another architecture or package than the options name, which may not have been built.
-    fn excludes(&self, budget: &Budget, entries: &[Entry]) -> bool {
-        if self.scope.arch.is_some() && budget.arch.is_some() && budget.arch != self.scope.arch {
-            return true;
+    fn is_narrowed(&self) -> bool {
+        self.selector.is_some() || self.scope.is_narrowed()
+    }
+
+    /// In a narrowed check this is no error, since each job of a CI run may build only some of the kernels.
+    ///
+    /// `all_entries` are the units before any narrowing.
+    fn warn_of_idle_budgets(&self, budgets: &[Budget], all_entries: &[Entry], terminal: Terminal) -> Result<()> {
+        for budget in budgets {
+            let is_for_other_arch = budget.arch.as_ref().is_some_and(|arch| !self.scope.admits_branch(arch));
+            let is_for_other_package = budget.package.as_ref().is_some_and(|name| !self.names_package(name));
+            if !is_for_other_arch && !is_for_other_package && !budget.applies_to_any(all_entries)? {
+                terminal.warning(&budget.describe_no_match());
+            }
         }
-        let has_its_package = entries.iter().any(|entry| budget.package.as_ref() == Some(&entry.summary.package));
-        !self.scope.package.is_empty() && !has_its_package
+        Ok(())
+    }
+
+    /// Whether `-p` is absent, or names any version of a package.
+    fn names_package(&self, name: &str) -> bool {
+        self.scope.package.is_empty() || self.scope.package.iter().any(|spec| spec.split('@').next() == Some(name))
     }
 
     /// The file keeps its rows for the kernels that the options leave out.
     fn save_baseline(&self, kernels: &[Measured], all_entries: &[Entry], file: &Path, context: &Context) -> Result<()> {
         let path = context.folder.join(file);
         let mut baseline = Baseline::of(kernels);
-        if (self.selector.is_some() || self.scope.is_narrowed())
+        if self.is_narrowed()
             && path.is_file()
             && let Ok(Some(earlier)) = saved_baseline(&path)
         {
             let built: HashSet<_> = kernel_keys(all_entries).into_iter().collect();
             let may_be_unbuilt =
-                |key: KernelKey<'_>| !self.scope.admits_package(key.package, "") || !self.scope.admits_branch(key.arch);
+                |key: KernelKey<'_>| !self.names_package(key.package) || !self.scope.admits_branch(key.arch);
             baseline.add_rows_of(earlier, |key| built.contains(&key) || may_be_unbuilt(key));
         }
         named_file::write(&path, baseline.write()?.as_bytes())?;
@@ -231,7 +247,7 @@ impl Check {
     fn note_drift(&self, drift: &Drift, terminal: Terminal) {
         note_kernels(drift.added, "that the baseline lacks", terminal);
         // Kernels that the options left out are not gone.
-        if self.selector.is_none() && !self.scope.is_narrowed() {
+        if !self.is_narrowed() {
             note_kernels(drift.removed, "of the baseline gone", terminal);
         }
         note_kernels(drift.renamed, "with another signature than in the baseline", terminal);

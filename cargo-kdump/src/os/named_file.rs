@@ -17,14 +17,17 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 
 pub fn write_with(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     if is_stream(path) {
-        let written = File::options().write(true).open(path).and_then(|mut stream| write(&mut stream));
+        let written = File::options().append(true).open(path).and_then(|mut stream| write(&mut stream));
         return written.with_context(|| format!("cannot write {}", path.display()));
     }
     Ok(replace(&behind_links(path), write)?)
 }
 
 fn is_stream(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+    // These lead to a regular file if the shell has redirected the stream.
+    let is_descriptor =
+        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name));
+    is_descriptor || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
 fn behind_links(path: &Path) -> PathBuf {

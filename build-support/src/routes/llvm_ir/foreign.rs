@@ -86,7 +86,7 @@ pub fn plan_images(draft: &mut Draft<'_, '_>, vendors: Vendors) -> Result<()> {
 
 fn adapt_ir(args: &[String], inputs: &[&str]) -> Transformed {
     let ([triple, debug_kind, cpu], [ir]) = (args, inputs) else { return Err(Made::misplanned()) };
-    adapt::adapt(ir, triple, debug_kind, cpu)
+    adapt::adapt(ir, triple, debug_kind, if cpu.is_empty() { None } else { Some(cpu) })
 }
 
 fn finish_adapted(finishing: &Finishing<'_>, output: &Output, text: Vec<u8>, findings: &mut Findings) -> Vec<u8> {

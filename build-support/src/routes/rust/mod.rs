@@ -65,10 +65,12 @@ pub const FLAGS: Table = &[
 const FOR_OWN_OPTIMIZER: [&str; 3] = ["llvm-args", "no-vectorize-", "passes"];
 
 fn take_codegen_option(options: &mut Options, given: &Given<'_>) -> Result<()> {
-    if let Some(level) = given.operand.strip_prefix("opt-level=") {
+    // rustc takes either character in an option's name.
+    let option = given.operand.replace('_', "-");
+    if let Some(level) = option.strip_prefix("opt-level=") {
         return options.set_opt_level(level);
     }
-    if FOR_OWN_OPTIMIZER.iter().any(|start| given.operand.starts_with(start)) {
+    if FOR_OWN_OPTIMIZER.iter().any(|start| option.starts_with(start)) {
         bail!("the flag `{}` cannot be used: kdump runs opt in place of rustc's own optimizer", given.words.join(" "));
     }
     given.pass_on(options);

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::code_lines::code_lines;
 pub use super::moved_messages::move_messages;
 use super::preprocessed::{LineMarker, Stretch, stretches};
-use crate::model::moves::{LineMap, Moves};
+use crate::model::moves::{FileMoves, LineMap, Moves};
 use crate::os::search::{find, lines_with};
 
 /// The flags that make clang's front end warn about what comments say.
@@ -66,7 +66,7 @@ enum Part<'a> {
 fn parts<'a>(moves: &Moves, text: &'a [u8], version: Version) -> Option<Vec<Part<'a>>> {
     let mut parts = Vec::new();
     // There are many more markers than files, so each file's name is decoded and looked up once.
-    let mut maps: HashMap<&[u8], Option<&LineMap>> = HashMap::new();
+    let mut maps: HashMap<&[u8], FileMoves<'_>> = HashMap::new();
     for stretch in stretches(text) {
         let quoted_file = quoted_file(stretch.marker)?;
         let map = match maps.get(quoted_file) {
@@ -79,8 +79,8 @@ fn parts<'a>(moves: &Moves, text: &'a [u8], version: Version) -> Option<Vec<Part
             }
         };
         match map {
-            Some(map) => parts.extend(edited_lines(&stretch, quoted_file, map, version)?),
-            None => parts.push(Part::Unedited(stretch)),
+            FileMoves::Edited(map) => parts.extend(edited_lines(&stretch, quoted_file, map, version)?),
+            FileMoves::Unedited => parts.push(Part::Unedited(stretch)),
         }
     }
     Some(parts)

@@ -11,8 +11,8 @@ const TRAP_DECLARATION: &str = "declare void @llvm.trap()";
 
 /// Sets the target if the IR names none, and the kind of debug data. On a GPU, Rust's panics become traps.
 ///
-/// Unless `cpu` is empty, it replaces the CPU that the functions' attributes name.
-pub fn adapt(ir: &str, triple: &str, emission_kind: &str, cpu: &str) -> Result<Made, String> {
+/// If a `cpu` is given, it replaces the CPU that the functions' attributes name.
+pub fn adapt(ir: &str, triple: &str, emission_kind: &str, cpu: Option<&str>) -> Result<Made, String> {
     let mut result = String::new();
     let own_triple = triple_in(ir);
     match own_triple {
@@ -35,7 +35,9 @@ pub fn adapt(ir: &str, triple: &str, emission_kind: &str, cpu: &str) -> Result<M
             result += &adapted;
         } else if own_triple.is_none() && line.starts_with("target ") {
             // The data layout is dropped with the triple. opt then takes the new target's own.
-        } else if !cpu.is_empty() && line.starts_with("attributes #") {
+        } else if let Some(cpu) = cpu
+            && line.starts_with("attributes #")
+        {
             result += &with_cpu(line, cpu);
         } else if is_for_gpu && declares_rust_panic(line, &groups) {
             result += &defined_as_trap(line);
@@ -135,16 +137,16 @@ mod tests {
     #[test]
     fn a_panic_becomes_a_trap_only_on_a_gpu() {
         let ir = "declare void @_ZN4core5panicE(ptr) #0\nattributes #0 = { noreturn \"target-cpu\"=\"a\" }\n";
-        let gpu = &adapt(ir, "nvptx64-nvidia-cuda", "LineTablesOnly", "sm_80").unwrap().outputs[0];
+        let gpu = &adapt(ir, "nvptx64-nvidia-cuda", "LineTablesOnly", Some("sm_80")).unwrap().outputs[0];
         assert!(gpu.contains("define internal void @_ZN4core5panicE(ptr) {\n  call void @llvm.trap()"), "{gpu}");
         assert!(gpu.ends_with("\"target-cpu\"=\"sm_80\" }\ndeclare void @llvm.trap()\n"), "{gpu}");
 
-        let host = &adapt(ir, "x86_64-linux", "LineTablesOnly", "").unwrap().outputs[0];
+        let host = &adapt(ir, "x86_64-linux", "LineTablesOnly", None).unwrap().outputs[0];
         assert_eq!(*host, format!("target triple = \"x86_64-linux\"\n{ir}"));
     }
 
     #[test]
     fn ir_for_another_architecture_is_refused() {
-        assert!(adapt("target triple = \"x86_64-linux\"\n", "nvptx64-nvidia-cuda", "LineTablesOnly", "").is_err());
+        assert!(adapt("target triple = \"x86_64-linux\"\n", "nvptx64-nvidia-cuda", "LineTablesOnly", None).is_err());
     }
 }

@@ -152,12 +152,15 @@ pub fn plan_fatbin_of_one_ptx(draft: &mut Draft<'_, '_>, ptx_arch: Option<Arch>)
 
 /// The flags of ptxas that a fatbin keeps with its PTX, for the driver that compiles that for a newer GPU.
 fn flags_for_driver(draft: &Draft<'_, '_>) -> Vec<String> {
-    const IN_EVERY_BUILD: [&str; 7] =
-        ["-m64", "--gpu-name", "-O3", "-lineinfo", "--generate-line-info", "-o", REPORT_FLAG];
+    const IN_EVERY_BUILD: [&str; 6] = ["-m64", "--gpu-name", "-lineinfo", "--generate-line-info", "-o", REPORT_FLAG];
     let Some(step) = draft.graph.steps.iter().find(|step| step.action.name == ASSEMBLE.name) else { return Vec::new() };
     let mut flags = step.command.args.clone();
     flags.retain(|flag| !IN_EVERY_BUILD.contains(&flag.as_str()));
     flags.retain(|flag| !flag.starts_with("-arch=") && flag != step.branch.name());
+    // Alone, this is the default.
+    if flags.iter().all(|flag| !flag.starts_with("-O") || flag == "-O3") {
+        flags.retain(|flag| flag != "-O3");
+    }
     flags.retain(|flag| !step.inputs.contains(flag) && !step.promises(flag));
     flags
 }

@@ -55,6 +55,11 @@ impl Saved {
         KernelKey { package: &self.package, unit: &self.unit, kernel: &self.kernel, arch: &self.arch }
     }
 
+    /// Without its version.
+    fn compiler_name(&self) -> &str {
+        self.compiler.split(' ').next().unwrap_or_default()
+    }
+
     /// The kernel's figures that have grown by more than is allowed.
     fn exceeded_by(&self, kernel: &Measured, tolerance: f64, marks_unknown: bool) -> Vec<Excess> {
         let mut excesses = Vec::new();
@@ -139,8 +144,8 @@ impl Baseline {
 
     /// Adds the wanted rows of an earlier baseline, except for the kernels that this one has.
     pub fn add_rows_of(&mut self, mut earlier: Self, is_wanted: impl Fn(KernelKey<'_>) -> bool) {
-        let own: BTreeSet<_> = self.kernels.iter().map(Saved::key).collect();
-        earlier.kernels.retain(|row| !own.contains(&row.key()) && is_wanted(row.key()));
+        let own: BTreeSet<_> = self.kernels.iter().map(|row| (row.key(), row.compiler_name())).collect();
+        earlier.kernels.retain(|row| !own.contains(&(row.key(), row.compiler_name())) && is_wanted(row.key()));
         self.kernels.extend(earlier.kernels);
         self.kernels.sort_by(|a, b| a.key().cmp(&b.key()));
     }

@@ -89,11 +89,7 @@ impl Budget {
             if may_match_none {
                 return Ok(Vec::new());
             }
-            bail!(
-                "the budget for `{}` matches no kernel{}; `cargo kdump list --kernels` shows them all",
-                self.kernel,
-                self.describe_conditions()
-            );
+            bail!("{}", self.describe_no_match());
         }
 
         let mut excesses = Vec::new();
@@ -175,6 +171,14 @@ impl Budget {
             }
         }
         Ok(false)
+    }
+
+    pub fn describe_no_match(&self) -> String {
+        let conditions = self.describe_conditions();
+        format!(
+            "the budget for `{}` matches no kernel{conditions}; `cargo kdump list --kernels` shows them all",
+            self.kernel
+        )
     }
 
     /// What the budget asks for besides the kernel's name, such as ` in reduce for sm_80`.

@@ -102,10 +102,11 @@ pub(super) fn compare(
         new_code.forget_figures();
     }
     // Two selectors that name one kernel each are compared, whatever the names are.
-    let names_two = matches!((old.kernels.as_deref(), new.kernels.as_deref()), (Some([a]), Some([b])) if a != b);
-    for part in compare_parts(&old_code.parts, &new_code.parts, names_two) {
+    let pairs_chosen_kernels =
+        matches!((old.kernels.as_deref(), new.kernels.as_deref()), (Some([a]), Some([b])) if a != b);
+    for part in compare_parts(&old_code.parts, &new_code.parts, pairs_chosen_kernels) {
         let is_unchanged = part.status == Status::Changed && part.changes.is_empty() && part.old == part.new;
-        if !is_unchanged || (part.old_short.is_some() && part.kind == PartKind::Kernel && !names_two) {
+        if !is_unchanged || (part.old_short.is_some() && part.kind == PartKind::Kernel && !pairs_chosen_kernels) {
             comparison.parts.push(part);
         } else if part.kind == PartKind::Kernel {
             comparison.unchanged += 1;
@@ -133,11 +134,13 @@ fn have_same_images(old: &Branch<'_>, new: &Branch<'_>) -> bool {
 }
 
 /// A part that both sides have is `Changed` here, even if nothing in it differs.
-fn compare_parts(old_parts: &[ComparablePart], new_parts: &[ComparablePart], pairs_first: bool) -> Vec<Part> {
+///
+/// With `pairs_chosen_kernels`, each side's first part is a chosen kernel, and they are paired whatever their names are.
+fn compare_parts(old_parts: &[ComparablePart], new_parts: &[ComparablePart], pairs_chosen_kernels: bool) -> Vec<Part> {
     let [old_names, new_names] =
         [old_parts, new_parts].map(|parts| parts.iter().map(|part| part.name.as_str()).collect::<Vec<_>>());
     let mut predecessors = predecessors::among_symbols(&old_names, &new_names);
-    if pairs_first {
+    if pairs_chosen_kernels {
         predecessors[0] = Some(0);
     }
     let mut parts = Vec::new();

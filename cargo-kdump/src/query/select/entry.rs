@@ -203,17 +203,28 @@ pub fn latest_entries(builds: Vec<BuildRecord>, store: &Store) -> Vec<Entry> {
     entries
 }
 
-/// The names of the units that the newest build of each request made, and that are purged, damaged or were never stored.
+/// The names of the units that still count, but are purged, damaged or were never stored.
 ///
 /// `builds` must be sorted with the newest first.
 pub fn lost_units(builds: &[BuildRecord], store: &Store) -> Vec<String> {
-    let mut seen = HashSet::new();
+    let mut seen_requests = HashSet::new();
+    let mut seen_units = HashSet::new();
     let mut lost = Vec::new();
-    for build in builds {
-        if seen.insert(RequestKey::of(build)) {
-            let missing = build.units.iter().filter(|listed| Unit::load(store, listed.id).is_none());
-            lost.extend(missing.map(|listed| listed.name.clone()));
+    for (position, build) in builds.iter().enumerate() {
+        if !seen_requests.insert(RequestKey::of(build)) {
+            continue;
         }
+        let missing: Vec<_> = build.units.iter().filter(|listed| Unit::load(store, listed.id).is_none()).collect();
+        // Nothing replaces an old compile by hand. Once it is purged whole, it is forgotten.
+        let is_forgotten =
+            position > 0 && build.request.cargo_out_dir().is_none() && missing.len() == build.units.len();
+        let key = |listed: &Listed| (&build.request.package_dir, &build.variant, listed.name.clone());
+        for listed in missing {
+            if !is_forgotten && !seen_units.contains(&key(listed)) {
+                lost.push(listed.name.clone());
+            }
+        }
+        seen_units.extend(build.units.iter().map(key));
     }
     lost
 }

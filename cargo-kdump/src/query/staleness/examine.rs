@@ -71,7 +71,7 @@ fn diagnose(listed: &Listed, now: Option<&Built>, store: &Store) -> Diagnosis {
     // A unit that was purged and then fetched lacks the recipes for its later stages until it is built again.
     let stored = Unit::load(store, listed.id).filter(|unit| !unit.is_imported);
     let Some(now) = now else {
-        let is_device_link = stored.is_some_and(|unit| unit.source.is_empty());
+        let is_device_link = stored.is_some_and(|unit| unit.is_device_link());
         let reason = if is_device_link { "a unit that it links has changed" } else { "its source is gone" };
         return Diagnosis::new(State::Stale, reason);
     };

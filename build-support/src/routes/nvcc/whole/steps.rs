@@ -70,7 +70,7 @@ impl Whole {
         mut args: Vec<String>,
         mode: &'static str,
     ) -> Result<Self> {
-        if graph.source.is_empty() {
+        if graph.is_device_link() {
             args.extend(graph.supplied.iter().map(|object| work_file(&object.file)));
         }
         args.extend(words!["--keep", "--keep-dir", roots::root(roots::WORK)]);

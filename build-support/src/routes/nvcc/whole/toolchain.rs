@@ -61,7 +61,7 @@ impl Toolchain {
         let mut named = named_files(prober, &words);
         named.retain(|file| prober.trail.real_path(file).ok() != source);
         files.extend(named);
-        if graph.source.is_empty() {
+        if graph.is_device_link() {
             files.extend(libraries(prober, nvcc, &words));
         }
         for file in files {
