@@ -72,7 +72,7 @@ fn warnings_on_hits_and_errors_with_lines(route: Route) {
     package.write("k/a.cu", kernel("a", "2"));
     let report = package.kdump("build --json").succeeds().reports("Compiling k/a.cu (demo, sm_80)").json();
     assert_eq!((&report["success"], &report["units"][0]["outcome"]), (&true.into(), &"compiled".into()));
-    package.kdump("build").succeeds().reports("Kernels none were compiled");
+    package.kdump("build").succeeds().reports("Kernels none needed compiling");
     assert_eq!(package.kdump("build --offline -q").succeeds().stderr, "");
 }
 

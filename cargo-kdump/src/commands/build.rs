@@ -59,7 +59,7 @@ impl Build {
         let success = cargo_build::run(&self.options, variables, context, &progress)?;
         let units = progress.finish();
         if units.is_empty() && success {
-            context.terminal.status("Kernels", "none were compiled");
+            context.terminal.status("Kernels", "none needed compiling");
         }
         if let Some(broker) = broker {
             broker.finish();

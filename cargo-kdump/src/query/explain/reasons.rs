@@ -75,7 +75,11 @@ impl Explainer<'_> {
     /// Why a step ran, or `None` if its differences say it all.
     fn reason(&self, run: &Run, earlier: Option<&Run>, differences: &[Difference]) -> Option<String> {
         match run.making {
-            Making::Moved => return Some("only lines had moved, so they were moved in the cached result".into()),
+            Making::Moved => {
+                return Some(
+                    "only lines had moved, so kdump renumbered them in the cached result, with no compiler".into(),
+                );
+            }
             Making::Copied => return Some("only comments had changed, so the cached result was taken".into()),
             Making::Tool | Making::Unknown(_) => {}
         }

@@ -83,7 +83,7 @@ fn flags(old: Option<&[String]>, new: Option<&[String]>) -> String {
     }
     let alike = match new.len() - added.len() {
         0 => String::new(),
-        alike => format!(", and {alike} alike"),
+        alike => format!(" ({alike} more unchanged)"),
     };
     format!("{} -> {}{alike}", flag_list(Some(&removed)), flag_list(Some(&added)))
 }
