@@ -3,7 +3,7 @@
 use kdump_cache::{Hash, Record};
 
 use super::action_name::ActionName;
-use super::fact::{Subject, facts_of_command, identity_of, key_of};
+use super::fact::{Subject, facts_of_command, identity_of, key_in};
 use super::run::Run;
 use super::{frozen, rows};
 use crate::model::stage::Stage;
@@ -57,8 +57,8 @@ impl Recipe {
     }
 
     /// What it adds to its unit's id.
-    pub(super) fn fingerprint(&self) -> String {
-        let key = key_of(&facts_of_command(self.action.name(), &self.command, None));
+    pub(super) fn fingerprint(&self, key_version: &str) -> String {
+        let key = key_in(key_version, &facts_of_command(self.action.name(), &self.command, None));
         let tool = self.tool.map(|tool| tool.to_string());
         format!("{key} {}", frozen::optional_text(tool.as_deref()))
     }

@@ -86,7 +86,9 @@ impl Unit {
         let mut parts = vec![self.package.clone(), self.version.clone(), self.name.clone(), self.source.clone()];
         parts.push(frozen::optional_text(self.failure.as_deref()));
         parts.extend(runs.iter().map(|run| run.fingerprint().to_string()));
-        parts.extend(self.recipes.iter().map(Recipe::fingerprint));
+        // A unit of another release keeps the id that it has there.
+        let key_version = runs.first().map_or(frozen::KEY_VERSION, |run| &run.key_version);
+        parts.extend(self.recipes.iter().map(|recipe| recipe.fingerprint(key_version)));
         // What the recipes will make depends on the line tables that they are given.
         match self.line_tables {
             LineTables::Relative => {}

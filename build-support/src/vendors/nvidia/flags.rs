@@ -115,7 +115,7 @@ pub const FLAGS: Table = &[
     Flag::new(Switch, &["--allow-unsupported-compiler", "--forward-unknown-to-host-compiler"]).dropped_in_translation(),
     Flag::new(Switch, &["-Wno-deprecated-gpu-targets"]).dropped_in_translation(),
     Flag::new(Operand, &["-Xcicc", "-Xcudafe", "--split-compile"]).dropped_in_translation(),
-    Flag::new(Operand, &["--diag-suppress"]).translated(ONLY_TO_NVRTC, keep_for_nvrtc),
+    Flag::new(Operand, &["-diag-suppress"]).translated(ONLY_TO_NVRTC, keep_for_nvrtc),
     Flag::new(Switch, &["--restrict", "--extra-device-vectorization"]).translated(ONLY_TO_NVRTC, keep_for_nvrtc),
 ];
 
