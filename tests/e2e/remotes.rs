@@ -38,7 +38,7 @@ fn through_s3() {
     server.put_empty(&format!("v1/index/-/clang-1/{}[0001-1001]", "0".repeat(60)));
     let first = server.serve(&Project::new(Route::Nvcc));
     let delivered = first.write("a.cu", kernel("a", "1")).compile("a.cu");
-    first.kdump("pull").succeeds().reports("which are by clang-1");
+    first.kdump("pull").succeeds().reports("has builds by clang-1");
     assert_eq!([units_moved(&first, "push"), units_moved(&first, "push")], [1, 0]);
 
     let second = server.serve(&first.on_another_machine().checkout("another-name"));
@@ -131,7 +131,7 @@ fn a_pull_fetches_only_what_is_likely_needed() {
 
     // What was pulled is no hit for other sources, and of no use without its compiler.
     let second = in_folder(&first.on_another_machine(), &shared);
-    second.with("KDUMP_CLANG", "/bin/false").kdump("pull").succeeds().reports("which are by clang-22");
+    second.with("KDUMP_CLANG", "/bin/false").kdump("pull").succeeds().reports("has builds by clang-22");
     assert_eq!(units_moved(&second.with("KDUMP_CLANG", "/bin/false"), "pull --toolchain clang"), 1);
     second.write("a.cu", kernel("a", "3"));
     assert!(second.compile("a.cu") == second.compile_cold("a.cu"));
