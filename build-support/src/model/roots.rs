@@ -10,8 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use super::cargo_layout as layout;
 use crate::Result;
 use crate::error::utf8;
-use crate::os::paths::{RealPath, after_folder, spellings_of, with_slashes};
-use crate::os::search::find;
+use crate::os::paths::{RealPath, after_folder, may_name_folder, spellings_of, with_slashes};
 
 pub const CUDA: &str = "CUDA";
 pub const ROCM: &str = "ROCM";
@@ -230,10 +229,13 @@ impl Roots {
     /// Replaces this machine's paths in a tool's messages with the roots' labels.
     pub fn conceal(&self, text: &str) -> String {
         let mut text = text.to_owned();
+        // There may be thousands of roots, and a text for each. Nearly all pairs end at one of these quick tests.
+        if !text.contains(['/', '\\']) {
+            return text;
+        }
         for (name, folder) in self.named.iter().rev() {
-            for spelling in spellings_of(folder) {
-                // There may be thousands of roots, and a text for each. Nearly all pairs end at this quick search.
-                if find(text.as_bytes(), spelling.as_bytes()).is_some() {
+            if may_name_folder(&text, folder) {
+                for spelling in spellings_of(folder) {
                     text = text.replace(&spelling, &format!("${name}/"));
                 }
             }

@@ -42,6 +42,11 @@ pub fn spellings_of(folder: &str) -> Vec<String> {
     spellings
 }
 
+/// A quick test before a search for each of [`spellings_of`].
+pub fn may_name_folder(text: &str, folder: &str) -> bool {
+    cfg!(windows) || super::search::find(text.as_bytes(), folder.as_bytes()).is_some()
+}
+
 /// Whether a stored path is absolute. It may come from any system.
 pub fn is_absolute(path: &str) -> bool {
     path.starts_with('/') || has_drive_letter(path)
