@@ -146,8 +146,9 @@ with_incremental() {
   depend_on candle-kernels 0.11.1
   cd ../copy
   for file in affine binary cast conv fill indexing quantized reduce sort ternary unary; do
-    compare_with_whole nvcc "src/$file.cu" "${flags[@]}"
+    # nvcc comes last, since a compile replaces the one before it to the same folder.
     compare_with_whole clang "src/$file.cu" "${flags[@]}"
+    compare_with_whole nvcc "src/$file.cu" "${flags[@]}"
   done
   require_split quantized
   ((${#differing[@]} == 0))
